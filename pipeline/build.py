@@ -7,13 +7,12 @@ so that duplicates can be settled here in the order of the input, and once to ex
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future
 from itertools import chain, count
 from typing import TypeVar
 
 from loopcost.errors import LoopcostError
 from loopcost.extractors.features import families
-from loopcost.pipeline import cluster
+from loopcost.pipeline.clusters import Cluster, Pool, Task
 from loopcost.pipeline.compiling import ensure_compiled
 from loopcost.pipeline.costing import Costing, Targets
 from loopcost.pipeline.dataset import Dataset, Manifest
@@ -34,14 +33,12 @@ log = logging.getLogger(__name__)
 def build(
     reader: Reader,
     dataset: Dataset,
-    workers: int | None,
+    cluster: Cluster,
     features: Sequence[str] | None,
     device_files: Sequence[Location],
     progress: Progress,
 ) -> dict[str, int]:
     """Return the dataset's counts. `progress` is told the bytes done, and the bytes in all."""
-    if workers is not None and workers < 0:
-        raise LoopcostError("the number of workers cannot be negative")
     if dataset.filesystem.isfile(dataset.root):
         raise LoopcostError(f"{dataset.root} is a file, but a dataset is a folder: choose another")
     manifest = _manifest_to_extend(dataset, features)
@@ -59,11 +56,10 @@ def build(
         shards = chain([first], shards)
         del first
         ensure_compiled()
-        workers = cluster.default_workers(total) if workers is None else workers
         advance(0)
-        with cluster.executor(workers) as executor:
-            tasks = _write_tasks(shards, executor, workers, dataset, manifest, targets)
-            for stored_bytes, written in _in_order(tasks, 2 * workers):
+        with cluster.start(max(2, total >> 18)) as pool:
+            tasks = _write_tasks(shards, pool, dataset, manifest, targets)
+            for stored_bytes, written in _in_order(tasks, 2 * pool.slots):
                 manifest.shards[written.name] = written.counts
                 first_reject = first_reject or written.first_reject
                 advance(stored_bytes)
@@ -110,16 +106,15 @@ def _unread(
 
 def _write_tasks(
     shards: Iterable[Shard],
-    executor: Executor,
-    workers: int,
+    pool: Pool,
     dataset: Dataset,
     manifest: Manifest,
     targets: Targets | None,
-) -> Iterator[tuple[int, Future[Written]]]:
+) -> Iterator[tuple[int, Task[Written]]]:
     ledger, numbers = Ledger(dataset), count(len(manifest.shards))
-    sent = (shard.packed() if workers else shard for shard in shards)
-    hashing = ((shard, executor.submit(identify, shard)) for shard in sent)
-    for shard, identities in _in_order(hashing, workers):
+    sent = (shard.packed() if pool.slots else shard for shard in shards)
+    hashing = ((shard, pool.submit(identify, shard)) for shard in sent)
+    for shard, identities in _in_order(hashing, pool.slots):
         fates = ledger.judge(identities)
         if (fates != Fate.COUNTED).any():
             known = {name: targets.of(name) for name in identities.devices} if targets else {}
@@ -127,13 +122,13 @@ def _write_tasks(
             recipe = [manifest.features, manifest.settings, manifest.costing]
             name = shard_name(next(numbers), identities, fates, recipe)
             arguments = shard, fates, dataset, name, list(manifest.features), Costing(known.get)
-            task = executor.submit(write_shard, *arguments)
+            task = pool.submit(write_shard, *arguments)
             yield shard.stored_bytes, task
 
 
-def _in_order(tasks: Iterable[tuple[T, Future[U]]], ahead: int) -> Iterator[tuple[T, U]]:
+def _in_order(tasks: Iterable[tuple[T, Task[U]]], ahead: int) -> Iterator[tuple[T, U]]:
     """Results in the order of the tasks, with only `ahead` more started, which bounds memory."""
-    waiting = deque[tuple[T, Future[U]]]()
+    waiting = deque[tuple[T, Task[U]]]()
     for task in tasks:
         waiting.append(task)
         if len(waiting) > ahead:

@@ -20,7 +20,8 @@ from loopcost.models.outcomes import Outcomes
 from loopcost.models.recipes import RECIPES
 from loopcost.models.training import Plan, Progress
 from loopcost.models.trials import Reader
-from loopcost.pipeline import cluster, learning
+from loopcost.pipeline import learning
+from loopcost.pipeline.clusters import Cluster
 from loopcost.pipeline.costing import agree, is_generic
 from loopcost.pipeline.dataset import Dataset, Manifest
 from loopcost.pipeline.hold_outs import parse_hold_out
@@ -171,16 +172,14 @@ def _fit_folds(
     workers: int | None, progress: Progress,
 ) -> list[list[Doubles]]:  # fmt: skip
     """By settings and fold."""
-    if workers is not None and workers < 0:
-        raise LoopcostError("the number of workers cannot be negative")
     cores, fits, results = learning.granted_threads(), len(tried) * len(folds), []
     workers = min(cores if workers is None else workers, fits)
     threads = max(cores // max(workers, 1), 1)
     progress(0, fits)
-    with cluster.executor(workers) as executor:
-        futures = [executor.submit(_fit_fold, job, s, f, threads) for s in tried for f in folds]
-        for future in futures:
-            results.append(future.result())
+    with Cluster(workers).start(fits) as pool:
+        tasks = [pool.submit(_fit_fold, job, s, f, threads) for s in tried for f in folds]
+        for task in tasks:
+            results.append(task.result())
             progress(len(results), fits)
     return [results[start : start + len(folds)] for start in range(0, fits, len(folds))]
 

@@ -9,6 +9,7 @@ from hypothesis import settings
 
 import loopcost
 from loopcost.pipeline.compiling import ensure_compiled
+from tests import s3
 from tests.support import SAMPLE, SHARED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -41,3 +42,15 @@ def model(dataset):
     folder = dataset.with_name("model")
     loopcost.train(dataset, folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with s3.Server() as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch):
+    """The URL of an empty bucket, which this process and its children can reach."""
+    return s3_server.bucket(monkeypatch)

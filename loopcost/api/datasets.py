@@ -32,13 +32,14 @@ def build(
     bytes done and the bytes in all.
     """
     from loopcost.pipeline import build as pipeline
+    from loopcost.pipeline.clusters import Cluster
     from loopcost.pipeline.dataset import Dataset
     from loopcost.pipeline.reading import Reader
 
     return pipeline.build(
         Reader.of(inputs, device, sizes, scopes),
         Dataset.at(out),
-        workers,
+        Cluster(workers),
         listed(features),
         device_files,
         progress,
