@@ -1,7 +1,11 @@
 """Paths and URLs, through fsspec."""
 
 import os
+import re
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import fsspec
@@ -10,27 +14,104 @@ from loopcost.errors import LoopcostError
 
 Location = str | os.PathLike[str]
 
+PARTIAL = ".partial"  # ends the name of a file that is being written
+
+_USER = re.compile(r"(?<=://)[^/\s]*@|(?<=://)[^/\s:@]+:(?!\d+/)[^\s@]*@")
+_SECRET = re.compile(
+    r"(?<=[?&])([\w-]*(?:auth|credential|key|pass|secret|sig|token)[\w-]*=)[^&\s'\"]*",
+    re.IGNORECASE,
+)
+# Their errors derive from no common class.
+_CLIENTS = ("aiobotocore", "aiohttp", "azure", "botocore", "fsspec", "gcsfs", "google", "paramiko")
+
 
 def locate(location: Location) -> tuple[fsspec.AbstractFileSystem, str]:
-    if not os.fspath(location):
+    url = os.fspath(location)
+    if not url:
         raise LoopcostError("a path is empty: name a file or a folder")
     try:
-        filesystem, path = fsspec.url_to_fs(os.fspath(location))
+        filesystem, path = fsspec.url_to_fs(url)
+        if _is_object_store(filesystem):  # it would deny a file that another process has written
+            filesystem, path = fsspec.url_to_fs(url, use_listings_cache=False)
     except (ImportError, ValueError) as error:
-        raise LoopcostError(f"cannot open {location}: {error}") from error
+        raise LoopcostError(redact(f"cannot open {url}: {error}")) from error
     return filesystem, path
+
+
+def is_local(filesystem: fsspec.AbstractFileSystem) -> bool:
+    return "file" in filesystem.protocol
+
+
+def _is_object_store(filesystem: fsspec.AbstractFileSystem) -> bool:
+    return bool(filesystem.async_impl)
+
+
+def address(filesystem: fsspec.AbstractFileSystem, path: str) -> str:
+    """The path or URL that is shown and stored."""
+    return path if is_local(filesystem) else redact(filesystem.unstrip_protocol(path))
+
+
+def redact(text: str) -> str:
+    """Without the passwords and tokens of its URLs."""
+    return _SECRET.sub(r"\1***", _USER.sub("", text))
+
+
+@contextmanager
+def guard() -> Iterator[None]:
+    """Turns a failure of storage into a `LoopcostError`."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, OSError) or type(error).__module__.startswith(_CLIENTS):
+            raise LoopcostError(redact(f"the storage failed: {error}")) from None
+        raise
 
 
 def publish(filesystem: fsspec.AbstractFileSystem, path: str, content: Any) -> None:
     """Make a file appear whole or not at all."""
-    partial = f"{path}.{uuid.uuid4().hex}.partial"
+    if _is_object_store(filesystem):
+        filesystem.pipe_file(path, bytes(content))
+        return
+    partial = f"{path}.{uuid.uuid4().hex}{PARTIAL}"
     filesystem.makedirs(path.rpartition("/")[0], exist_ok=True)
-    filesystem.pipe_file(partial, content)
-    filesystem.mv(partial, path)
+    try:
+        with filesystem.open(partial, "wb") as file:
+            file.write(content)
+            if is_local(filesystem):  # or a power cut could leave the name without the content
+                file.flush()
+                os.fsync(file.fileno())
+        filesystem.mv(partial, path)
+    except OSError as error:
+        remove(filesystem, partial)
+        raise LoopcostError(
+            f"cannot write {address(filesystem, path)}: {error.strerror or error}"
+        ) from error
 
 
 def write(location: Location, content: bytes) -> None:
     """Write in place, since a user's output may be a pipe or a link."""
     filesystem, path = locate(location)
-    filesystem.makedirs(path.rpartition("/")[0] or "/", exist_ok=True)
+    if not _is_object_store(filesystem):
+        filesystem.makedirs(path.rpartition("/")[0] or "/", exist_ok=True)
     filesystem.pipe_file(path, content)
+
+
+def read(filesystem: fsspec.AbstractFileSystem, path: str) -> bytes | None:
+    """None if there is no such file."""
+    try:
+        return filesystem.cat_file(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def remove(filesystem: fsspec.AbstractFileSystem, path: str) -> None:
+    """The file may be gone already."""
+    with suppress(FileNotFoundError):
+        filesystem.rm_file(path)
+
+
+def remove_if_empty(filesystem: fsspec.AbstractFileSystem, folder: str) -> None:
+    """Only a disk has folders to remove."""
+    if is_local(filesystem):
+        with suppress(OSError):
+            Path(folder).rmdir()
