@@ -1,7 +1,6 @@
-"""The folder of files that holds a model."""
+"""What the files of a model hold."""
 
 import gzip
-import hashlib
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
@@ -9,16 +8,13 @@ from typing import Any
 
 import lightgbm
 
-from loopcost.errors import LoopcostError
 from loopcost.extractors.features.families import FAMILIES
 from loopcost.models.design import Design, Form
+from loopcost.models.folder import Read, finding_damage, pack, unpack
 from loopcost.models.model import Model
 from loopcost.models.splits import Seen
 from loopcost.models.stages import DeviceFit, Stage
 
-FORMAT = "loopcost-model"
-VERSION = 1
-TREES, DESCRIPTION = "trees.json.gz", "model.json"
 _DIGITS = {"leaf_value": 5, "leaf_weight": 2, "internal_value": 2, "internal_weight": 2}
 
 
@@ -28,16 +24,13 @@ def to_files(model: Model) -> dict[str, bytes]:
     columns = {"columns": model.design.names, "stages": texts}
     packed = gzip.compress(json.dumps(columns).encode(), compresslevel=6, mtime=0)
     description = {
-        "format": FORMAT,
-        "version": VERSION,
-        "trees_sha256": hashlib.sha256(packed).hexdigest(),
         "training": model.training,
         "stages": [_fits(stage) for stage in model.stages],
         "seen": asdict(model.seen),
         "costing": model.costing,
         "schema": asdict(model.design),
     }
-    return {TREES: packed, DESCRIPTION: json.dumps(description, indent=1).encode() + b"\n"}
+    return pack(description, packed)
 
 
 def _text(trees: lightgbm.Booster) -> str:
@@ -71,18 +64,10 @@ def _device_fit(stored: Mapping[str, Any]) -> DeviceFit:
     return DeviceFit._make(float(stored[field]) for field in DeviceFit._fields)
 
 
-def from_files(
-    files: Mapping[str, bytes], name: str, check_costing: Callable[[Mapping[str, Any]], None]
-) -> Model:
-    try:
-        stored = json.loads(files[DESCRIPTION])
-        if stored["format"] != FORMAT:
-            raise ValueError(f"{DESCRIPTION} is not loopcost's")
-        if stored["version"] > VERSION:
-            raise LoopcostError(f"{name} is from a later loopcost: upgrade to read it")
-        if hashlib.sha256(files[TREES]).hexdigest() != stored["trees_sha256"]:
-            raise ValueError(f"{TREES} is not the file that {DESCRIPTION} describes")
-        trees = json.loads(gzip.decompress(files[TREES]))
+def from_files(read: Read, name: str, check_costing: Callable[[Mapping[str, Any]], None]) -> Model:
+    stored, packed = unpack(read, name)
+    with finding_damage(name):
+        trees = json.loads(gzip.decompress(packed))
         model = Model(
             Design(**stored["schema"] | {"form": Form(stored["schema"]["form"])}),
             [_stage(*parts) for parts in zip(trees["stages"], stored["stages"], strict=True)],
@@ -96,7 +81,4 @@ def from_files(
             raise ValueError("the columns in its schema are not those that its trees use")
         if model.design.has_estimate:
             check_costing(stored["costing"])
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        cause = f"{DESCRIPTION} lacks {error}" if isinstance(error, KeyError) else error
-        raise LoopcostError(f"{name} is damaged ({cause}): train it again") from error
     return model

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from loopcost.errors import LoopcostError
+from loopcost.errors import LoopcostError, TooLittleData
 from loopcost.models.outcomes import Flags, Outcomes
 
 TEST_FRACTION = 0.2
@@ -37,7 +37,7 @@ def split(workloads: Iterable[str], test_fraction: float) -> Split:
     rest = ordered[len(test) :]
     if len(rest) < 2:
         advice = ", or hold out none with --test-fraction 0" if len(ordered) > 1 else ""
-        raise LoopcostError(
+        raise TooLittleData(
             f"too little data to train on: {len(ordered)} workloads have measured records, and "
             f"{len(test)} of them are held out for testing. Training needs two. "
             f"Measure more workloads{advice}"

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from loopcost.errors import LoopcostError
+from loopcost.errors import TooLittleData
 from loopcost.models import fitting, recipes
 from loopcost.models.boosting import Grower, Settings
 from loopcost.models.design import Design, Examples, Form
@@ -55,7 +55,7 @@ class Plan:
     def usable(self, outcomes: Outcomes) -> tuple[Outcomes, Flags]:
         """The outcomes without what is held out, and the records to learn from."""
         if not outcomes.measured.any():
-            raise LoopcostError(
+            raise TooLittleData(
                 f"the dataset has no measured records ({outcomes.failed.sum():,} failed): "
                 "build it from records with runtimes, such as `loopcost measure` writes"
             )
@@ -63,7 +63,7 @@ class Plan:
         is_test = outcomes.tasks_of(self.test_workloads(outcomes))[outcomes.tasks]
         records = (outcomes.measured | outcomes.failed) & ~is_test
         if not self.parent and (measured := (records & outcomes.measured).sum()) < MIN_RECORDS:
-            raise LoopcostError(
+            raise TooLittleData(
                 f"too little data to train on: the training workloads have {measured} measured "
                 f"records, and {MIN_RECORDS} is the least. Measure more kernels (1,000 is a fair "
                 f"start), {_OR_ADAPT}"
@@ -78,7 +78,7 @@ class Plan:
     def test_workloads(self, outcomes: Outcomes) -> list[str]:
         workloads = outcomes.workloads_of(outcomes.measured)
         if len(workloads) == 1 and not self.parent:
-            raise LoopcostError(
+            raise TooLittleData(
                 "too little data to train on: only one workload has measured records, so nothing "
                 f"would be learnt about others. Measure more workloads, {_OR_ADAPT}"
             )
@@ -141,7 +141,7 @@ def adapt(parent: Model, outcomes: Outcomes, examples: Examples, threads: int) -
 def _fit_stage(trials: Trials, plan: Plan, settings: Settings, grower: Grower) -> Stage:
     matrix = trials.kernels.matrix
     if not plan.parent and not (np.fmax.reduce(matrix) > np.fmin.reduce(matrix)).any():
-        raise LoopcostError(
+        raise TooLittleData(
             "the training kernels all have the same features: measure other schedules"
         )
     return fitting.fit_stage(trials, settings, grower)

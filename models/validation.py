@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from loopcost.errors import LoopcostError
+from loopcost.errors import LoopcostError, TooLittleData
 from loopcost.models import metrics, training
 from loopcost.models.boosting import Settings
 from loopcost.models.labels import Doubles
@@ -25,12 +25,12 @@ def deal(plan: training.Plan, outcomes: Outcomes, folds: int) -> list[list[str]]
     outcomes, records = plan.usable(outcomes)
     workloads = sorted(outcomes.workloads_of(records & outcomes.measured), key=place)
     if len(workloads) < 4:
-        raise LoopcostError(
+        raise TooLittleData(
             f"cross-validation needs 4 workloads with measured records, and has {len(workloads)}: "
             "measure more workloads, or train with the default settings"
         )
     if not outcomes.differing(records).any():
-        raise LoopcostError(
+        raise TooLittleData(
             "cross-validation has no order to score, as no workload has two different runtimes on "
             "one device: measure several kernels for each workload"
         )

@@ -2,22 +2,18 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from importlib import resources
 
 import numpy as np
 import pyarrow as pa
 from dask.system import CPU_COUNT
 
-from loopcost.errors import LoopcostError
 from loopcost.models.design import Design, Examples
-from loopcost.models.files import DESCRIPTION, TREES, from_files, to_files
+from loopcost.models.files import from_files, to_files
 from loopcost.models.model import Model
+from loopcost.pipeline import model_files
 from loopcost.pipeline.costing import check_stored
 from loopcost.pipeline.dataset import Dataset
-from loopcost.pipeline.storage import Location, locate, publish
-
-DEFAULT = "default"  # names the packaged model; a folder of that name is ./default
-_FILES: Sequence[str] = (DESCRIPTION, TREES)
+from loopcost.pipeline.storage import Location, guard
 
 
 def granted_threads() -> int:
@@ -47,31 +43,12 @@ def rebuilding(families: Iterable[str]) -> str:
     return f"build its records into another folder with --features {','.join(families)}"
 
 
-def check_destination(out: Location) -> None:
-    filesystem, folder = locate(out)
-    if out == DEFAULT:
-        raise LoopcostError(f"{DEFAULT} names the packaged model: write ./{DEFAULT} for a folder")
-    if filesystem.isfile(folder):
-        raise LoopcostError(f"{out} is a file, but a model is a folder: choose another")
-
-
 def save_model(model: Model, out: Location) -> None:
-    filesystem, folder = locate(out)
-    for name, content in to_files(model).items():
-        publish(filesystem, f"{folder}/{name}", content)
+    with guard():
+        model_files.check_destination(out)
+        model_files.write(to_files(model), out)
 
 
 def load_model(location: Location) -> Model:
-    if location == DEFAULT:
-        packaged = resources.files("loopcost.data") / "default-model"
-        files = {name: (packaged / name).read_bytes() for name in _FILES}
-        return from_files(files, DEFAULT, check_stored)
-    filesystem, folder = locate(location)
-    try:
-        files = {name: filesystem.cat_file(f"{folder}/{name}") for name in _FILES}
-    except (FileNotFoundError, NotADirectoryError) as error:
-        raise LoopcostError(
-            f"{location} is not a model, which is a folder with {DESCRIPTION} and {TREES}: make "
-            f"one with `loopcost train DATASET --out MODEL`, or name the packaged one, {DEFAULT}"
-        ) from error
-    return from_files(files, str(location), check_stored)
+    with guard():
+        return from_files(model_files.reader(location), model_files.name_of(location), check_stored)

@@ -20,7 +20,7 @@ from loopcost.models.outcomes import Outcomes
 from loopcost.models.recipes import RECIPES
 from loopcost.models.training import Plan, Progress
 from loopcost.models.trials import Reader
-from loopcost.pipeline import learning
+from loopcost.pipeline import learning, model_files
 from loopcost.pipeline.clusters import Cluster
 from loopcost.pipeline.costing import agree, is_generic
 from loopcost.pipeline.dataset import Dataset, Manifest
@@ -117,7 +117,7 @@ def _joined(parent: Mapping[str, Any] | None, own: Mapping[str, Any] | None) -> 
 def train(
     job: Job, out: Location, tune: bool, workers: int | None, progress: Progress
 ) -> dict[str, Any]:
-    learning.check_destination(out)
+    model_files.check_destination(out)
     plan, tuning = job.plan(), {}
     outcomes, read = job.data(plan)
     if tune:

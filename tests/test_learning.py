@@ -119,7 +119,7 @@ def test_threads_do_not_change_a_model_but_the_seed_does(trained, data, tmp_path
     for seed in 0, 1:
         loopcost.train(data, tmp_path / str(seed), test_fraction=0, seed=seed)
     assert files(tmp_path / "0") == files(trained)
-    assert files(tmp_path / "1")["trees.json.gz"] != files(trained)["trees.json.gz"]
+    assert files(tmp_path / "1").keys() != files(trained).keys()  # trees are named by their hash
 
 
 def test_a_large_dataset_is_sampled(data, tmp_path, monkeypatch, trained):

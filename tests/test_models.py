@@ -93,7 +93,7 @@ def test_a_score_depends_on_the_kernel_and_device_alone(model, tmp_path):
             "version 99 of the cost",
         ),
         (lambda stored: stored.update(version=99), "later loopcost"),
-        (lambda stored: stored.update(trees_sha256=""), "trees.json.gz is not the file"),
+        (lambda stored: stored.update(trees_sha256="0" * 64), "trees-0+.json.gz is missing"),
         (lambda stored: stored.pop("schema"), "damaged"),
         (lambda stored: stored["stages"].clear(), "damaged"),
         (lambda stored: stored.update(costing=None), "damaged"),

@@ -63,9 +63,8 @@ class Predictor:
 
     def save(self, out: Location) -> None:
         """Write the model, with all that it has learnt, to the folder `out`."""
-        from loopcost.pipeline.learning import check_destination, save_model
+        from loopcost.pipeline.learning import save_model
 
-        check_destination(out)
         save_model(self._search.model, out)
 
 

@@ -17,7 +17,10 @@ from loopcost.cli import (
     models,
     transforms,
 )
-from loopcost.errors import LoopcostError
+from loopcost.cli.display import LOG_LINES
+from loopcost.errors import BadJob, LoopcostError, TooManyRejects
+
+_EXIT_CODES: dict[type[LoopcostError], int] = {BadJob: 2, TooManyRejects: 3}
 
 app = typer.Typer(
     help="Features, datasets and learned cost models for GPU kernel autotuners.",
@@ -45,21 +48,25 @@ for command in (
 app.command("import")(importing.import_logs)
 
 
-class _Warnings(logging.Handler):
-    """Looks up stderr for each message, because a progress bar replaces it while it shows."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        typer.echo(self.format(record), file=sys.stderr)
-
-
 def main() -> None:
     # Where cores are shared, LightGBM's threads would spend minutes spinning for each other.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     logger = logging.getLogger("loopcost")
-    logger.addHandler(_Warnings())
+    logger.addHandler(LOG_LINES)
+    logger.setLevel(logging.INFO)
     logger.propagate = False
     try:
+        _run_command()
+    except LoopcostError as error:
+        logger.error("error: %s", error)
+        sys.exit(_EXIT_CODES.get(type(error), 1))
+
+
+def _run_command() -> None:
+    try:
         app(prog_name="loopcost")
-    except (LoopcostError, OSError) as error:
-        typer.echo(f"error: {error}", err=True)
-        sys.exit(1)
+    except Exception:
+        from loopcost.pipeline.storage import guard  # late, so that --help loads no fsspec
+
+        with guard():
+            raise

@@ -1,9 +1,19 @@
-"""Tables and progress bars."""
+"""Tables, progress and the log."""
 
+import logging
+import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
+
+import typer
 
 from loopcost.api import Progress
+
+LINE_SECONDS = 30  # between two lines of progress
+
+log = logging.getLogger(__name__)
 
 
 def printable(text: str) -> str:
@@ -31,7 +41,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str | int | float
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Progress]:
-    """On stderr, from the first report. Without a terminal it shows only where it ended."""
+    """On stderr, from the first report. Without a terminal, it is a line every so often."""
+    if not sys.stderr.isatty():
+        yield _ProgressLines(label)
+        return
     import rich.progress
     from rich.console import Console
 
@@ -47,3 +60,34 @@ def progress_bar(label: str) -> Iterator[Progress]:
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+class _ProgressLines:
+    def __init__(self, label: str) -> None:
+        self._label, self._due, self._has_ended = label, time.monotonic() + LINE_SECONDS, False
+
+    def __call__(self, done: int, total: int) -> None:
+        is_end = done >= total
+        if (is_end and not self._has_ended) or (not is_end and time.monotonic() >= self._due):
+            log.info("%s: %d%%", self._label, 100 if is_end else 100 * done // total)
+            self._due = time.monotonic() + LINE_SECONDS
+        self._has_ended = is_end
+
+
+class LogLines(logging.Handler):
+    """Writes to stderr, without credentials. With `is_dated`, each line starts with the time."""
+
+    is_dated = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from loopcost.pipeline.storage import redact
+
+        text = redact(self.format(record))
+        if self.is_dated:
+            moment = datetime.fromtimestamp(record.created).astimezone().isoformat("T", "seconds")
+            text = "\n".join(f"{moment} {printable(line)}" for line in text.split("\n"))
+        # Looked up for each message, because a progress bar replaces stderr while it shows.
+        typer.echo(text, file=sys.stderr)
+
+
+LOG_LINES = LogLines()

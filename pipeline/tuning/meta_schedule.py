@@ -11,7 +11,7 @@ from loopcost.errors import LoopcostError
 from loopcost.models.labels import Doubles
 from loopcost.pipeline.importing.targets import as_text, device_of
 from loopcost.pipeline.importing.trials import workload_of
-from loopcost.pipeline.learning import check_destination, save_model
+from loopcost.pipeline.learning import save_model
 from loopcost.pipeline.storage import Location
 from loopcost.pipeline.tuning.search import Search
 
@@ -48,7 +48,6 @@ class CostModel(PyCostModel):  # type: ignore[misc]
         self._location, self._search = path, self._start(path, self._device or "generic-cuda")
 
     def save(self, path: str) -> None:
-        check_destination(path)
         save_model(self._search.model, path)
 
     def predict(self, context: Any, candidates: Sequence[Any]) -> Doubles:
