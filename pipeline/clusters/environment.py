@@ -1,0 +1,13 @@
+"""The environment variables of the workers that loopcost starts."""
+
+WORKER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "POLARS_MAX_THREADS": "1",
+    # By default, malloc returns each batch's arrays, only to fault them in again.
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "PYTHONSAFEPATH": "1",  # a folder named loopcost in the working folder would hide the package
+    "DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH": "0",  # or it keeps the last 1,000 messages
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+}
