@@ -1,6 +1,6 @@
 """Features, datasets and learned cost models for GPU kernel autotuners."""
 
-from loopcost.api.datasets import build, info, load
+from loopcost.api.datasets import build, info, load, verify
 from loopcost.api.estimates import estimate, explain
 from loopcost.api.evaluation import evaluate
 from loopcost.api.features import (
@@ -43,4 +43,5 @@ __all__ = [
     "sample",
     "train",
     "transform",
+    "verify",
 ]

@@ -19,7 +19,7 @@ from loopcost.models.stages import CANNOT_LAUNCH
 from loopcost.models.wording import counted
 from loopcost.pipeline import storage
 from loopcost.pipeline.costing import agree
-from loopcost.pipeline.dataset import Dataset
+from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.hold_outs import parse_hold_out
 from loopcost.pipeline.learning import granted_threads, load_model, read_examples, rebuilding
 from loopcost.pipeline.namesakes import namesakes
@@ -56,17 +56,17 @@ def evaluate(
     if report is not None:
         from loopcost.models.report.page import render  # matplotlib takes a second to load
 
-        titles = {"model": os.fspath(location), "dataset": dataset.root}
+        titles = {"model": os.fspath(location), "dataset": str(dataset)}
         storage.write(report, render(titles, result, evaluation, checkup, model.importance()))
     return result
 
 
 def _check_columns(model: Model, dataset: Dataset) -> None:
     manifest = dataset.manifest()
-    model.check_features(manifest.features, dataset.root, rebuilding(model.design.features))
+    model.check_features(manifest.features, str(dataset), rebuilding(model.design.features))
     if model.costing and not agree(model.costing, manifest.costing or {}):
         raise LoopcostError(
-            f"the cost columns of {dataset.root} rest on other constants or device descriptions "
+            f"the cost columns of {dataset} rest on other constants or device descriptions "
             "than the model's: train on this dataset, or score its records with predict"
         )
 

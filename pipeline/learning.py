@@ -13,7 +13,7 @@ from loopcost.models.design import Design, Examples
 from loopcost.models.files import DESCRIPTION, TREES, from_files, to_files
 from loopcost.models.model import Model
 from loopcost.pipeline.costing import check_stored
-from loopcost.pipeline.dataset import Dataset
+from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.storage import Location, locate, publish
 
 DEFAULT = "default"  # names the packaged model; a folder of that name is ./default
@@ -30,8 +30,8 @@ def read_examples(
 ) -> Iterator[Examples]:
     """The design's columns for the wanted records, a shard at a time. `names` renames devices."""
     start, stores = 0, pa.table({})
-    for shard, counts in dataset.manifest().shards.items():
-        here, start = wanted[start : start + counts["kept"]], start + counts["kept"]
+    for shard, entry in dataset.manifest().shards.items():
+        here, start = wanted[start : start + entry.counts["kept"]], start + entry.counts["kept"]
         if here.any():
             kernels = dataset.read("kernels", shard, design.needed_columns)
             if names:
@@ -43,8 +43,8 @@ def read_examples(
 
 
 def rebuilding(families: Iterable[str]) -> str:
-    """What to do about a dataset that lacks some of these. Its own families never change."""
-    return f"build its records into another folder with --features {','.join(families)}"
+    """What to do about a dataset that lacks some of these."""
+    return f"run `loopcost build --out DATASET --features {','.join(families)}`"
 
 
 def check_destination(out: Location) -> None:

@@ -6,8 +6,9 @@ import logging
 import re
 import shlex
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from gzip import BadGzipFile
 from itertools import chain, islice
 from pathlib import PurePosixPath
 from typing import IO, Any, Self
@@ -20,14 +21,15 @@ from loopcost.extractors.frontends.gen import is_assembly
 from loopcost.pipeline.fields import FIELDS
 from loopcost.pipeline.inputs import InputFile, find_files
 from loopcost.pipeline.local_files import MAX_LINE_BYTES
-from loopcost.pipeline.storage import Location, locate
+from loopcost.pipeline.storage import Location, locate, redact
 from loopcost.pipeline.tuner_logs import tuner_of
 
 PIECE_BYTES = 1 << 20
 PIECE_LINES = 1024
+CUT_OFF = "the file is cut off"
 
 _HEAD_LINES = 16
-_JSON_FILE = re.compile(r"\.(jsonl?|ndjson)(\.\w+)?$", re.IGNORECASE)
+JSON_FILE = re.compile(r"\.(jsonl?|ndjson)(\.\w+)?$", re.IGNORECASE)
 _TOO_LONG = f"the line is longer than {MAX_LINE_BYTES >> 20} MiB"
 # A line that no kernel's text has, though CINN's has lines of one brace.
 _JSON_LINE = re.compile(rb"""\[|\{\s*["']|"\w+"\s*:""")
@@ -39,7 +41,10 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Piece:
-    """`damage` is why the line after these could not be read, if so."""
+    """`damage` is why the line after these could not be read, if so.
+
+    `fatal` has the numbers of lines that must not be decoded, each with the reason.
+    """
 
     file: str
     first_line: int
@@ -47,10 +52,16 @@ class Piece:
     damage: str | None
     stored_bytes: int  # of the file as stored, for progress
     defaults: Defaults
+    fatal: Mapping[int, str] = field(default_factory=dict)
 
     def digest(self) -> str:
         head = f"{self.first_line} {self.damage} {json.dumps(self.defaults)}\n".encode()
         return hashlib.sha256(b"".join([head, *self.lines])).hexdigest()[:32]
+
+    def split(self, lines: int) -> tuple[Self, Self]:
+        """Into so many lines, and the rest."""
+        head = replace(self, lines=self.lines[:lines], damage=None, stored_bytes=0)
+        return head, replace(self, first_line=self.first_line + lines, lines=self.lines[lines:])
 
 
 @dataclass
@@ -65,7 +76,8 @@ class Reader:
     device: str | None = None
     defaults: Defaults = field(default_factory=dict)
     any_device: bool = False
-    failures: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list, init=False)
+    empty: list[str] = field(default_factory=list, init=False)
 
     @classmethod
     def of(
@@ -75,6 +87,7 @@ class Reader:
         sizes: Mapping[str, int] | None = None,
         scopes: Mapping[str, str] | None = None,
         any_device: bool = False,
+        known: Collection[str] = (),
     ) -> Self:
         defaults: dict[str, Any] = {}
         for name, given in ("sizes", sizes), ("scopes", scopes):
@@ -82,28 +95,38 @@ class Reader:
                 defaults |= {name: FIELDS[name](given)} if given else {}
             except ValueError as error:
                 raise LoopcostError(f"{name} {error}") from None
-        return cls(find_files(inputs), device, defaults, any_device)
+        return cls(find_files(inputs, known), device, defaults, any_device)
 
     def pieces(self) -> Iterator[Piece]:
-        empty, found = [], False
-        for file in self.files:
-            failures, has_text = len(self.failures), False
-            try:
-                for piece in self._read(file):
-                    has_text = has_text or bool(piece.damage) or any(map(bytes.strip, piece.lines))
-                    if has_text:
-                        yield piece
-            except LoopcostError as error:
-                self.failures.append(str(error))
-            except OSError as error:
-                self.failures.append(f"{file.name} cannot be opened: {error.strerror or error}")
-            found |= has_text
-            if not has_text and len(self.failures) == failures:
-                empty.append(file.name)
+        found = False
+        for piece in chain.from_iterable(map(self.pieces_of, self.files)):
+            found = True
+            yield piece
         if not found:
             self.finish()
-            raise LoopcostError(f"{', '.join(empty)}: the input is empty; give a record a line")
-        for name in empty:
+        self.check_empty()
+
+    def pieces_of(self, file: InputFile) -> Iterator[Piece]:
+        has_text = False
+        try:
+            for piece in self._read(file):
+                has_text = has_text or bool(piece.damage) or any(map(bytes.strip, piece.lines))
+                if has_text:
+                    yield piece
+        except LoopcostError as error:
+            self.failures.append(str(error))
+        except OSError as error:
+            cause = error.strerror or redact(str(error))
+            self.failures.append(f"{file.name} cannot be read: {cause}")
+        else:
+            self.empty += [] if has_text else [file.name]
+
+    def check_empty(self, may_be: bool = False) -> None:
+        """Once the files are read: raise if all were empty, unless they `may_be`."""
+        if len(self.empty) == len(self.files) and not may_be:
+            names = ", ".join(self.empty)
+            raise LoopcostError(f"{names}: the input is empty; give a record a line")
+        for name in self.empty:
             log.warning("%s is empty", name)
 
     def protect(self, out: Location | None) -> None:
@@ -117,7 +140,7 @@ class Reader:
             raise LoopcostError("\n".join([*self.failures, outcome]).strip())
 
     def _read(self, file: InputFile) -> Iterator[Piece]:
-        with file.filesystem.open(file.path, "rb") as stored:
+        with file.open() as stored:
             lines = self._lines(file, compr[infer_compression(file.path)](stored, mode="rb"))
             head = list(islice(lines, _HEAD_LINES))
             texts = [line.lstrip(b"\xef\xbb\xbf \t") for line in head if isinstance(line, bytes)]
@@ -125,7 +148,7 @@ class Reader:
             if not any(b'"ir"' in text for text in texts):
                 _refuse_tuner_log(file, texts)
             lines = chain(head, lines)
-            if any(map(bytes.strip, texts)) and not has_json and not _JSON_FILE.search(file.path):
+            if any(map(bytes.strip, texts)) and not has_json and not JSON_FILE.search(file.path):
                 lines = iter([self._as_record(file, lines)])
             yield from _cut(file, lines, stored, self.defaults)
 
@@ -141,13 +164,13 @@ class Reader:
                         line = stream.readline(PIECE_BYTES)
                     yield _TOO_LONG
                 number += 1
-        except (EOFError, OSError, zlib.error, zstd.ZstdError) as error:
+        except (EOFError, BadGzipFile, zlib.error, zstd.ZstdError) as error:
             cause = "cut off" if isinstance(error, EOFError) else f"damaged ({error})"
             self.failures.append(
                 f"{file.name} is {cause} at line {number}, and nothing after that can be read: "
                 "get a complete copy and run this again"
             )
-            yield f"the file is {cause}"
+            yield CUT_OFF if isinstance(error, EOFError) else f"the file is {cause}"
 
     def _as_record(self, file: InputFile, lines: Iterator[bytes | str]) -> bytes | str:
         text = bytearray()
@@ -189,7 +212,7 @@ def _cut(
             run.append(line)
             size += len(line)
         if damage or size >= PIECE_BYTES or len(run) == PIECE_LINES:
-            reached = stored.tell() if stored.seekable() else passed
+            reached = stored.tell()
             yield Piece(file.name, first, run, damage, reached - passed, defaults)
             run, first, size, passed = [], first + len(run) + bool(damage), 0, reached
     if run:

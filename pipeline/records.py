@@ -80,6 +80,8 @@ def _decode_piece(piece: Piece) -> Iterator[Line]:
         if text.isspace():
             continue
         try:
+            if number in piece.fatal:
+                raise BadRecord(piece.fatal[number], "column 1")
             yield Line(piece.file, number, text, to_record(_load(text), piece.defaults))
         except BadRecord as bad:
             yield Line(piece.file, number, text, None, bad.reason, bad.position)

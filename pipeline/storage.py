@@ -14,8 +14,7 @@ from loopcost.errors import LoopcostError
 
 Location = str | os.PathLike[str]
 
-PARTIAL = ".partial"  # ends the name of a file that is being written
-
+_PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial$")
 _USER = re.compile(r"(?<=://)[^/\s]*@|(?<=://)[^/\s:@]+:(?!\d+/)[^\s@]*@")
 _SECRET = re.compile(
     r"(?<=[?&])([\w-]*(?:auth|credential|key|pass|secret|sig|token)[\w-]*=)[^&\s'\"]*",
@@ -72,7 +71,7 @@ def publish(filesystem: fsspec.AbstractFileSystem, path: str, content: Any) -> N
     if _is_object_store(filesystem):
         filesystem.pipe_file(path, bytes(content))
         return
-    partial = f"{path}.{uuid.uuid4().hex}{PARTIAL}"
+    partial = f"{path}.{uuid.uuid4().hex}.partial"
     filesystem.makedirs(path.rpartition("/")[0], exist_ok=True)
     try:
         with filesystem.open(partial, "wb") as file:
@@ -86,6 +85,11 @@ def publish(filesystem: fsspec.AbstractFileSystem, path: str, content: Any) -> N
         raise LoopcostError(
             f"cannot write {address(filesystem, path)}: {error.strerror or error}"
         ) from error
+
+
+def is_partial(path: str) -> bool:
+    """Whether `publish` began this file."""
+    return bool(_PARTIAL.search(path))
 
 
 def write(location: Location, content: bytes) -> None:

@@ -23,7 +23,8 @@ from loopcost.models.trials import Reader
 from loopcost.pipeline import learning
 from loopcost.pipeline.clusters import Cluster
 from loopcost.pipeline.costing import agree, is_generic
-from loopcost.pipeline.dataset import Dataset, Manifest
+from loopcost.pipeline.datasets.dataset import Dataset
+from loopcost.pipeline.datasets.manifest import Manifest
 from loopcost.pipeline.hold_outs import parse_hold_out
 from loopcost.pipeline.namesakes import namesakes
 from loopcost.pipeline.storage import Location
@@ -85,14 +86,14 @@ class Job:
         names = _default_families(manifest) if asked is None else [f.name for f in choose(asked)]
         if missing := [name for name in names if name not in held]:
             raise LoopcostError(
-                f"{self.dataset.root} has no {missing[0]} features: {learning.rebuilding(names)}"
+                f"{self.dataset} has no {missing[0]} features: {learning.rebuilding(names)}"
             )
         return {name: held[name] for name in names}
 
     def _check_parent(self, parent: Model) -> None:
         if parent.is_recipe:
             raise LoopcostError(f"{self.parent} follows a recipe, and cannot be adapted")
-        manifest, root = self.dataset.manifest(), self.dataset.root
+        manifest, root = self.dataset.manifest(), str(self.dataset)
         parent.check_features(manifest.features, root, learning.rebuilding(parent.design.features))
         if parent.costing and not agree(parent.costing, manifest.costing or {}):
             raise LoopcostError(

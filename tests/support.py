@@ -72,6 +72,11 @@ def write_lines(path, lines):
     return path
 
 
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
 def read_records(path):
     with zstd.open(path, "rt") as file:
         return [json.loads(line) for line in file]

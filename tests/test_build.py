@@ -1,6 +1,5 @@
 import gzip
 import json
-import shutil
 
 import duckdb
 import numpy as np
@@ -12,17 +11,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import loopcost
-from loopcost.pipeline.duplicates import DigestSet
-from loopcost.pipeline.schema import TABLES
-from loopcost.pipeline.shards import as_digests
+from loopcost.pipeline.building.duplicates import DigestSet
+from loopcost.pipeline.building.shards import as_digests
+from loopcost.pipeline.datasets.schema import TABLES
 from tests import forms
-from tests.support import CANDIDATES, SAMPLE, kernel, read_records, record, run, write_lines
-
-
-def contents(folder):
-    return {
-        path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
-    }
+from tests.support import (
+    CANDIDATES,
+    SAMPLE,
+    contents,
+    kernel,
+    read_records,
+    record,
+    run,
+    write_lines,
+)
 
 
 def test_workers_write_the_same_files_as_one_process(tmp_path):
@@ -123,17 +125,6 @@ def test_a_dataset_only_grows_and_counts_each_line_once(tmp_path):
     assert loopcost.load(out)["throughput"].to_list() == pytest.approx([1, 1 / 2, 1 / 3, 1 / 4])
 
 
-def test_what_an_unfinished_run_left_is_removed(tmp_path):
-    log = write_lines(tmp_path / "log.jsonl", [record()])
-    loopcost.build(log, tmp_path / "d")
-    [shard] = (tmp_path / "d/kernels").iterdir()
-    shutil.copy(shard, shard.with_name("000001-0123456789abcdef.parquet"))
-    shard.with_name("notes.txt").write_text("mine")
-    assert len(loopcost.load(tmp_path / "d")) == 1
-    loopcost.build(log, tmp_path / "d")
-    assert sorted(shard.parent.iterdir()) == [shard, shard.with_name("notes.txt")]
-
-
 def test_choosing_families(tmp_path):
     log = write_lines(tmp_path / "log.jsonl", [record()])
     run("build", log, "--out", tmp_path / "d", "--features", "Curve", "--workers", 0)
@@ -142,8 +133,6 @@ def test_choosing_families(tmp_path):
         "itervar",
     } == {"curve"}
     assert loopcost.load(tmp_path / "d", "stores").is_empty()
-    with pytest.raises(loopcost.LoopcostError, match="another folder"):
-        loopcost.build(log, tmp_path / "d", features=["itervar"])
     with pytest.raises(loopcost.LoopcostError, match="choose from itervar, curve, per_store"):
         loopcost.build(log, tmp_path / "e", features=["curves"])
 
@@ -196,14 +185,3 @@ def test_the_sample(dataset):
     assert measured["device"].str.starts_with("cpu").all()
     assert sum(path.stat().st_size for path in SAMPLE.parent.rglob("*.zst")) < 3e6
     assert [len(read_records(path)) > 150 for path in CANDIDATES.iterdir()] == [True, True]
-
-
-def test_lost_files_are_noticed_and_cost_nothing_more(tmp_path):
-    out, second = tmp_path / "d", write_lines(tmp_path / "b.jsonl", [record(1)])
-    loopcost.build(write_lines(tmp_path / "a.jsonl", [record(0)]), out)
-    (out / "manifest.json").unlink()
-    assert loopcost.build(second, out)["kept"] == 1
-    assert pl.read_parquet(out / "set-aside/kernels")["id"].to_list() == ["r0"]
-    shutil.rmtree(out / "stores")
-    with pytest.raises(loopcost.LoopcostError, match="is missing"):
-        loopcost.build(second, out)

@@ -10,7 +10,7 @@ from loopcost.models import metrics, training, validation
 from loopcost.models.boosting import Settings
 from loopcost.models.design import Examples
 from loopcost.models.outcomes import COLUMNS, Outcomes
-from loopcost.pipeline.dataset import Dataset
+from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.learning import load_model
 from tests.machine import build, measure, predict, strided
 from tests.support import record, run, write_lines

@@ -197,8 +197,8 @@ def test_a_cut_off_archive_loses_only_its_end(tmp_path, suffix, compress):
 
     archive.write_bytes(whole)
     assert loopcost.build(inputs, tmp_path / "d") == {
-        "read": 3002,
+        "read": 3001,
         "kept": 3001,
         "duplicates": 0,
-        "rejected": 1,
+        "rejected": 0,
     }

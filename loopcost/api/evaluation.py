@@ -22,6 +22,6 @@ def evaluate(
     `notes` and `warnings` say what was scored. `report` is an HTML file to write.
     """
     from loopcost.pipeline import evaluating
-    from loopcost.pipeline.dataset import Dataset
+    from loopcost.pipeline.datasets.dataset import Dataset
 
     return evaluating.evaluate(model, Dataset.at(dataset), hold_out, include_seen, report)

@@ -33,7 +33,7 @@ def train(
     "after=2026-01-31". `tune` chooses settings by cross-validation on Dask `workers`.
     """
     from loopcost.pipeline import training
-    from loopcost.pipeline.dataset import Dataset
+    from loopcost.pipeline.datasets.dataset import Dataset
 
     job = training.Job(
         Dataset.at(dataset), listed(features), recipe, parent, hold_out, test_fraction, seed
@@ -59,7 +59,7 @@ def cross_validate(
     The options are those of `train`, and what it would hold out is never touched.
     """
     from loopcost.pipeline import training
-    from loopcost.pipeline.dataset import Dataset
+    from loopcost.pipeline.datasets.dataset import Dataset
 
     job = training.Job(
         Dataset.at(dataset), listed(features), recipe, parent, hold_out, test_fraction, seed

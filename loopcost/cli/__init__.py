@@ -29,6 +29,7 @@ app = typer.Typer(
 for command in (
     datasets.build,
     datasets.info,
+    datasets.verify,
     features.features,
     models.train,
     models.cross_validate,

@@ -1,4 +1,4 @@
-"""The commands `build` and `info`."""
+"""The commands `build`, `info` and `verify`."""
 
 import json
 from collections.abc import Mapping
@@ -8,12 +8,20 @@ import typer
 
 from loopcost.api import datasets
 from loopcost.cli import options
-from loopcost.cli.display import print_table, progress_bar
+from loopcost.cli.display import print_table, printable, progress_bar
+from loopcost.errors import LoopcostError
 
 
 def build(
-    inputs: options.Inputs,
     out: Annotated[str, typer.Option(metavar="DATASET", help="The folder to create or add to.")],
+    inputs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="INPUT...",
+            help="Files, folders, globs or URLs of records or bare IR. "
+            "None is needed to mend a dataset or to add features to it.",
+        ),
+    ] = None,
     workers: Annotated[
         int | None,
         typer.Option(min=0, help="Dask workers; 0 stays in this process. [default: one a core]"),
@@ -28,11 +36,19 @@ def build(
     device_file: options.DeviceFiles = None,
     size: options.Sizes = None,
     scope: options.Scopes = None,
+    wait: Annotated[
+        float,
+        typer.Option(min=0, metavar="SECONDS", help="How long to wait for another run on DATASET."),
+    ] = 0,
+    drop_lost: Annotated[
+        bool,
+        typer.Option("--drop-lost", help="Give up the records of damaged files that INPUT lacks."),
+    ] = False,
 ) -> None:
-    """Turn records into a Parquet dataset, or add them to one."""
+    """Turn records into a Parquet dataset, or add them to one and mend it."""
     with progress_bar("Building") as progress:
         counts = datasets.build(
-            inputs,
+            inputs or (),
             out,
             workers=workers,
             features=features,
@@ -40,6 +56,8 @@ def build(
             sizes=options.parse_sizes(size),
             scopes=options.parse_scopes(scope),
             device_files=device_file or (),
+            wait_seconds=wait,
+            drop_lost=drop_lost,
             progress=progress,
         )
     _print_counts(counts)
@@ -55,6 +73,21 @@ def info(dataset: options.Dataset, as_json: options.Json = False) -> None:
     typer.echo(f"features: {', '.join(summary['features'])}\n")
     if contents := summary["contents"]:
         print_table(list(contents[0]), (list(row.values()) for row in contents))
+
+
+def verify(dataset: options.Dataset, as_json: options.Json = False) -> None:
+    """Check a dataset against its manifest, and name what is damaged."""
+    with progress_bar("Checking") as progress:
+        result = datasets.verify(dataset, progress=progress)
+    sound = f"all {result['files']:,} files are as the manifest says"
+    lines = map(printable, result["damage"] or [sound])
+    typer.echo(json.dumps(result, indent=1) if as_json else "\n".join(lines))
+    if result["unfinished"]:
+        typer.echo(
+            "A build has not finished. Until one does, a glob finds its files too.", err=True
+        )
+    if not result["ok"]:
+        raise LoopcostError("the dataset is damaged: `loopcost build` mends it")
 
 
 def _print_counts(counts: Mapping[str, int]) -> None:

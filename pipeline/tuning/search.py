@@ -17,12 +17,12 @@ from loopcost.models.labels import Doubles
 from loopcost.models.model import Model, Predictions
 from loopcost.models.outcomes import COLUMNS, Outcomes
 from loopcost.models.training import adapt
+from loopcost.pipeline.datasets.schema import RECORD
 from loopcost.pipeline.journal import Journal, append, as_line
 from loopcost.pipeline.local_files import local
 from loopcost.pipeline.parsing import parse_lines
 from loopcost.pipeline.predicting import Scorer
 from loopcost.pipeline.records import BadRecord, Line, Record, to_record
-from loopcost.pipeline.schema import RECORD
 from loopcost.pipeline.storage import Location
 
 CACHED_SCORES = 200_000

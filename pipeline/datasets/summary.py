@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from loopcost.pipeline.dataset import VERSION, Dataset
+from loopcost.pipeline.datasets.dataset import Dataset
+from loopcost.pipeline.datasets.manifest import VERSION
 
 STATUSES = ("measured", "failed", "unmeasured")
 

@@ -1,18 +1,21 @@
 """Decides, in the order of the input, which lines are new to a dataset."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from loopcost.pipeline.dataset import Dataset
-from loopcost.pipeline.shards import Digests, Identities, as_digests
+from loopcost.pipeline.building.shards import Digests, Identities, as_digests
+from loopcost.pipeline.datasets.dataset import Dataset
 
 
 class Fate(IntEnum):
     NEW = 0
     DUPLICATE = 1  # an earlier line has the same key
-    COUNTED = 2  # an earlier run read this very line
+    STORED = 2  # a duplicate too, of a record that is known to be readable
+    COUNTED = 3  # an earlier run read this very line
 
 
 class DigestSet:
@@ -35,20 +38,25 @@ class DigestSet:
 
 
 class Ledger:
-    def __init__(self, dataset: Dataset) -> None:
-        self._lines, self._keys = DigestSet(), DigestSet()
-        for lines in dataset.scan("lines", ["key", "digest"]) if dataset.exists() else ():
+    def __init__(self, dataset: Dataset, shards: Iterable[str]) -> None:
+        self._lines, self._stored, self._keys = DigestSet(), DigestSet(), DigestSet()
+        for shard in shards:
+            lines = dataset.read("lines", shard, ["outcome", "key", "digest"])
             self._lines.add(as_digests(lines["digest"].to_pylist()))
-            self._keys.add(as_digests(map(bytes.fromhex, lines["key"].drop_null().to_pylist())))
+            keys = lines.filter(pc.field("outcome") == "kept")["key"]
+            self._stored.add(as_digests([bytes.fromhex("".join(keys.to_pylist()))]))
 
-    def judge(self, identities: Identities) -> NDArray[np.int8]:
-        """The fate of each line of the next shard."""
+    def judge(self, identities: Identities, comes_again: bool) -> NDArray[np.int8]:
+        """The fate of each line of the next shard, which in this run perhaps `comes_again`."""
         counted = self._lines.contains(identities.lines)
-        candidates = np.flatnonzero(identities.has_key & ~counted)
+        if comes_again:
+            self._lines.add(identities.lines[~counted])
+        stored = identities.has_key & self._stored.contains(identities.keys)
+        candidates = np.flatnonzero(identities.has_key & ~counted & ~stored)
         keys, firsts = np.unique(identities.keys[candidates], return_index=True)
         unseen = ~self._keys.contains(keys)
         self._keys.add(keys[unseen])
-        fates = np.where(counted, Fate.COUNTED, Fate.NEW).astype(np.int8)
+        fates = np.select([counted, stored], [Fate.COUNTED, Fate.STORED], Fate.NEW).astype(np.int8)
         fates[candidates] = Fate.DUPLICATE
         fates[candidates[firsts[unseen]]] = Fate.NEW
         return fates

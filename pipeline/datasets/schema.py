@@ -9,6 +9,7 @@ from loopcost.extractors.features.families import feature_fields
 from loopcost.extractors.features.family import Family
 
 KEY = pa.field("key", pa.string())
+DIGEST = pa.field("digest", pa.binary(16))
 ORIGIN = (pa.field("file", pa.string()), pa.field("line", pa.int64()))
 # Each is the attribute of that name of a `Record`.
 RECORD = (
@@ -25,8 +26,12 @@ _OWN_FIELDS = {
     "stores": (KEY,),
     "loops": (KEY,),
     "sources": (KEY, pa.field("ir", pa.string()), pa.field("fields", pa.string())),
-    "rejects": (*ORIGIN, *(pa.field(name, pa.string()) for name in ("reason", "position", "text"))),
-    "lines": (*ORIGIN, pa.field("outcome", pa.string()), KEY, pa.field("digest", pa.binary(16))),
+    "rejects": (
+        *ORIGIN,
+        *(pa.field(name, pa.string()) for name in ("reason", "position", "text")),
+        DIGEST,
+    ),
+    "lines": (*ORIGIN, pa.field("outcome", pa.string()), KEY, DIGEST),
 }
 TABLES = tuple(_OWN_FIELDS)
 

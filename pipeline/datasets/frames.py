@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from loopcost.errors import LoopcostError
 from loopcost.extractors.features.families import choose
-from loopcost.pipeline.dataset import Dataset
-from loopcost.pipeline.schema import TABLES, table_schema
+from loopcost.pipeline.datasets.dataset import Dataset
+from loopcost.pipeline.datasets.schema import TABLES, table_schema
 
 THROUGHPUT = "throughput"
 

@@ -1,0 +1,1 @@
+"""What writes to a dataset: adding records, mending, compacting and committing."""

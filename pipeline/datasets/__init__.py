@@ -1,0 +1,1 @@
+"""A dataset on storage, and what reads it."""

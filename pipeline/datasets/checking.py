@@ -1,0 +1,115 @@
+"""Compares the files of a dataset with its manifest."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+from loopcost.pipeline import storage
+from loopcost.pipeline.datasets.dataset import MANIFEST, SPARE, Dataset
+from loopcost.pipeline.datasets.manifest import Damaged, File, Manifest
+from loopcost.pipeline.datasets.parquet import md5
+from loopcost.pipeline.datasets.schema import TABLES
+
+PENDING = "pending"  # the folder of a run that has not finished
+
+_OWN_FILE = re.compile(r".*/\d{6,}-[0-9a-f]{16}\.parquet")
+_READERS = 4
+
+Progress = Callable[[int, int], None]
+Listing = Mapping[str, Mapping[str, Any]]
+
+
+class Fault(NamedTuple):
+    table: str
+    shard: str
+    problem: str
+
+
+def _no_progress(done: int, total: int) -> None:
+    pass
+
+
+def list_tables(dataset: Dataset) -> Listing:
+    folders = (dataset.filesystem.find(f"{dataset.root}/{name}", detail=True) for name in TABLES)
+    return {path: details for folder in folders for path, details in folder.items()}
+
+
+def problem_of(dataset: Dataset, path: str, file: File, details: Mapping[str, Any]) -> str | None:
+    if details["size"] != file.size:
+        return f"has {details['size']:,} bytes, not {file.size:,}"
+    if details.get("ETag", "").strip('"') == file.md5:
+        return None
+    return None if md5(dataset.filesystem.cat_file(path)) == file.md5 else "has other content"
+
+
+def faults(
+    dataset: Dataset,
+    manifest: Manifest,
+    listing: Listing,
+    progress: Progress = _no_progress,
+) -> Iterator[Fault]:
+    def check(table: str, shard: str) -> Fault:
+        path, file = dataset.path(table, shard), manifest.shards[shard].files[table]
+        problem = (
+            problem_of(dataset, path, file, listing[path]) if path in listing else "is missing"
+        )
+        return Fault(table, shard, problem or "")
+
+    places = [(table, shard) for shard in manifest.shards for table in TABLES]
+    with ThreadPoolExecutor(_READERS) as threads:
+        for done, fault in enumerate(threads.map(lambda place: check(*place), places), 1):
+            progress(done, len(places))
+            if fault.problem:
+                yield fault
+
+
+def unlisted(dataset: Dataset, manifest: Manifest, listing: Listing) -> list[str]:
+    """The files that a glob would wrongly take for part of a table."""
+    listed = {dataset.path(table, shard) for shard in manifest.shards for table in TABLES}
+    return sorted(path for path in listing if path.endswith(".parquet") and path not in listed)
+
+
+def is_shard_file(path: str) -> bool:
+    return bool(_OWN_FILE.fullmatch(path))
+
+
+def last_manifest(dataset: Dataset) -> tuple[Manifest, list[Damaged]]:
+    """The manifest or else its spare copy, and what is wrong with either."""
+    found, errors = [], []
+    for name in MANIFEST, SPARE:
+        try:
+            found.append(dataset.read_manifest(name))
+        except Damaged as error:
+            errors.append(error)
+    if not found:
+        raise Damaged(
+            f"{errors[0]}, and {errors[1]}. Restore one. Or remove both and build again, which "
+            "moves the tables that are there to set-aside/"
+        )
+    return found[0], errors
+
+
+def known_inputs(dataset: Dataset) -> list[str]:
+    return list(last_manifest(dataset)[0].inputs) if dataset.exists() else []
+
+
+def verify(dataset: Dataset, progress: Progress = _no_progress) -> dict[str, Any]:
+    if not dataset.exists():
+        dataset.manifest()
+    manifest, errors = last_manifest(dataset)
+    is_unfinished = bool(dataset.filesystem.find(f"{dataset.root}/{PENDING}"))
+    if is_unfinished:  # it may have stopped between the manifest and its copy
+        errors = [error for error in errors if not str(error).endswith(f"{SPARE} is missing")]
+    listing = list_tables(dataset)
+    damage = [str(error) for error in errors] + [
+        f"{dataset}/{fault.table}/{fault.shard}.parquet {fault.problem}"
+        for fault in faults(dataset, manifest, listing, progress)
+    ]
+    damage += [
+        f"{storage.address(dataset.filesystem, path)} is not in the manifest"
+        for path in unlisted(dataset, manifest, listing)
+        if not (is_unfinished and is_shard_file(path))
+    ]
+    files = len(manifest.shards) * len(TABLES)
+    return {"ok": not damage, "damage": damage, "files": files, "unfinished": is_unfinished}

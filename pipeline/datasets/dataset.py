@@ -1,0 +1,95 @@
+"""A dataset on storage: its manifest, and the Parquet files that the manifest lists."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import fsspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from loopcost.errors import LoopcostError
+from loopcost.models.outcomes import COLUMNS as OUTCOME_COLUMNS
+from loopcost.models.outcomes import Outcomes
+from loopcost.pipeline import storage
+from loopcost.pipeline.datasets.manifest import Damaged, Manifest
+from loopcost.pipeline.storage import Location
+
+MANIFEST = "manifest.json"
+SPARE = "manifest.spare.json"
+MEND = "`loopcost build` mends it"
+
+
+@dataclass
+class Dataset:
+    """It shows the state in which it first read the manifest, whatever a build adds meanwhile."""
+
+    filesystem: fsspec.AbstractFileSystem
+    root: str
+    snapshot: Manifest | None = field(default=None, repr=False)
+
+    @classmethod
+    def at(cls, location: Location) -> Self:
+        return cls(*storage.locate(location))
+
+    def __str__(self) -> str:
+        return storage.address(self.filesystem, self.root)
+
+    def latest(self) -> Self:
+        return type(self)(self.filesystem, self.root)
+
+    def exists(self) -> bool:
+        return any(self.filesystem.exists(f"{self.root}/{name}") for name in (MANIFEST, SPARE))
+
+    def manifest(self) -> Manifest:
+        if self.snapshot is None:
+            if not self.exists():
+                raise LoopcostError(
+                    f"{self} is not a dataset, as it has no {MANIFEST}: "
+                    "make one with `loopcost build INPUT --out DATASET`"
+                )
+            try:
+                self.snapshot = self.read_manifest(MANIFEST)
+            except Damaged as error:
+                raise Damaged(f"{error}: {MEND}") from None
+        return self.snapshot
+
+    def read_manifest(self, name: str) -> Manifest:
+        content = storage.read(self.filesystem, f"{self.root}/{name}")
+        if content is None:
+            raise Damaged(f"{self}/{name} is missing")
+        return Manifest.from_json(content, f"{self}/{name}")
+
+    def path(self, table: str, shard: str) -> str:
+        return f"{self.root}/{table}/{shard}.parquet"
+
+    def read(self, table: str, shard: str, columns: Sequence[str] | None = None) -> pa.Table:
+        shown = f"{self}/{table}/{shard}.parquet"
+        try:
+            with self.filesystem.open(self.path(table, shard), "rb") as file:
+                parquet = pq.ParquetFile(file, page_checksum_verification=True)
+                return parquet.read(columns, use_threads=False)
+        except FileNotFoundError:
+            if self.snapshot and shard not in self.latest().manifest().shards:
+                return self._read_moved(table, shard, columns)
+            raise Damaged(f"{shown} is missing: {MEND}") from None
+        except (OSError, pa.ArrowException) as error:
+            raise Damaged(f"{shown} cannot be read ({error}). If it is damaged, {MEND}") from None
+
+    def _read_moved(self, table: str, shard: str, columns: Sequence[str] | None) -> pa.Table:
+        """The rows of a shard that a build has since merged with its neighbours."""
+        before, after = self.manifest().shards, self.latest()
+        for name, merged in after.manifest().shards.items():
+            if shard in merged.parts:
+                earlier = merged.parts[: merged.parts.index(shard)]
+                start = sum(before[part].files[table].rows for part in earlier)
+                rows = before[shard].files[table].rows
+                return after.read(table, name, columns).slice(start, rows)
+        raise LoopcostError(f"a build rewrote {self} while this was reading it: run it again")
+
+    def scan(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """A shard at a time."""
+        return (self.read(table, shard, columns) for shard in self.manifest().shards)
+
+    def outcomes(self) -> Outcomes:
+        return Outcomes.of(self.scan("kernels", OUTCOME_COLUMNS))

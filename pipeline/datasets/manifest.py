@@ -1,0 +1,120 @@
+"""What a dataset holds in its last complete state, and the JSON that says so."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import xor
+from typing import Any, Self
+
+from loopcost.errors import LoopcostError
+
+FORMAT = "loopcost-dataset"
+VERSION = 1
+COUNTS = ("read", "kept", "duplicates", "rejected")
+
+
+class Damaged(LoopcostError):
+    """A file of a dataset is not what was written."""
+
+
+@dataclass(frozen=True)
+class File:
+    """MD5, because an object store's listing gives it without a download."""
+
+    rows: int
+    size: int
+    md5: str
+
+
+@dataclass(frozen=True)
+class Shard:
+    """A run of lines, with a file in every table.
+
+    `keys` is the `checksum` of its records, `spans` has the first and the last line that came from
+    each input, and `parts` names the shards that were merged into it.
+    """
+
+    counts: dict[str, int]
+    text_bytes: int
+    keys: str
+    devices: list[str]
+    spans: dict[str, list[int]]
+    files: dict[str, File]
+    parts: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Self:
+        files = {table: File(**file) for table, file in stored["files"].items()}
+        counts = {name: int(stored["counts"][name]) for name in COUNTS}
+        return cls(**{**stored, "counts": counts, "files": files})
+
+
+@dataclass(frozen=True)
+class Input:
+    """What was read of a file. It has a `fingerprint` if that was all of it."""
+
+    fingerprint: str | None = None
+    lines: int = 0
+    pieces: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Manifest:
+    """`costing` has the device descriptions and constants behind the cost columns, if any."""
+
+    features: dict[str, int]
+    settings: dict[str, int]
+    costing: dict[str, Any] | None = None
+    inputs: dict[str, Input] = field(default_factory=dict)
+    shards: dict[str, Shard] = field(default_factory=dict)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return total(self.shards.values())
+
+    @property
+    def state(self) -> str:
+        """Changes exactly when the records, the features or the settings do."""
+        keys = checksum(shard.keys for shard in self.shards.values())
+        return digest([keys, self.features, self.settings, self.costing])
+
+    def to_json(self) -> bytes:
+        head = {"format": FORMAT, "version": VERSION, "counts": self.counts}
+        return json.dumps(head | vars(self), indent=1, default=vars).encode()
+
+    @classmethod
+    def from_json(cls, content: bytes, path: str) -> Self:
+        try:
+            stored = json.loads(content)
+            if stored["format"] != FORMAT:
+                raise KeyError("format")
+            if stored["version"] > VERSION:
+                raise LoopcostError(f"{path} is from a later loopcost: upgrade to read it")
+            manifest = cls(
+                dict(stored["features"]),
+                dict(stored["settings"]),
+                stored["costing"],
+                {name: Input(**fields) for name, fields in stored["inputs"].items()},
+                {name: Shard.of(fields) for name, fields in stored["shards"].items()},
+            )
+            if manifest.counts != stored["counts"]:
+                raise ValueError("counts")
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise Damaged(f"{path} is damaged or not loopcost's") from None
+        return manifest
+
+
+def total(shards: Iterable[Shard]) -> dict[str, int]:
+    counts = [shard.counts for shard in shards]
+    return {name: sum(each[name] for each in counts) for name in COUNTS}
+
+
+def checksum(keys: Iterable[str]) -> str:
+    """Of distinct keys in any order. The checksum of checksums is that of their keys together."""
+    return f"{reduce(xor, (int(key, 16) for key in keys), 0):032x}"
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

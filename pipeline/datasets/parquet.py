@@ -1,0 +1,48 @@
+"""How a table's rows are stored."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from loopcost.pipeline.datasets.manifest import File
+
+ROW_GROUP_BYTES = 64 << 20
+
+
+class Writer:
+    """A Parquet file built in memory, since a file that fails halfway must not appear."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        self._schema, self._sink, self._rows = schema, pa.BufferOutputStream(), 0
+        self._waiting: list[pa.Table] = []
+        searched = [
+            field.name for field in schema if field.name in ("workload", "device", "status")
+        ]
+        self._writer = pq.ParquetWriter(
+            self._sink, schema, compression="zstd", write_statistics=searched, store_schema=False,
+            use_dictionary="ir" not in schema.names, write_page_checksum=True,
+        )  # fmt: skip
+
+    def add(self, columns: Sequence[Any]) -> None:
+        self._waiting.append(pa.Table.from_arrays(columns, schema=self._schema))
+        self._rows += len(self._waiting[-1])
+        if sum(table.get_total_buffer_size() for table in self._waiting) >= ROW_GROUP_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._waiting:
+            self._writer.write_table(pa.concat_tables(self._waiting))
+        self._waiting = []
+
+    def finish(self) -> tuple[memoryview, File]:
+        self._flush()
+        self._writer.close()
+        content = memoryview(self._sink.getvalue())
+        return content, File(self._rows, len(content), md5(content))
+
+
+def md5(content: bytes | memoryview) -> str:
+    return hashlib.md5(content, usedforsecurity=False).hexdigest()
