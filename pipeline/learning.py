@@ -12,7 +12,7 @@ from loopcost.models.files import from_files, to_files
 from loopcost.models.model import Model
 from loopcost.pipeline import model_files
 from loopcost.pipeline.costing import check_stored
-from loopcost.pipeline.dataset import Dataset
+from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.storage import Location, guard
 
 
@@ -26,8 +26,8 @@ def read_examples(
 ) -> Iterator[Examples]:
     """The design's columns for the wanted records, a shard at a time. `names` renames devices."""
     start, stores = 0, pa.table({})
-    for shard, counts in dataset.manifest().shards.items():
-        here, start = wanted[start : start + counts["kept"]], start + counts["kept"]
+    for shard, entry in dataset.manifest().shards.items():
+        here, start = wanted[start : start + entry.counts["kept"]], start + entry.counts["kept"]
         if here.any():
             kernels = dataset.read("kernels", shard, design.needed_columns)
             if names:
@@ -39,8 +39,8 @@ def read_examples(
 
 
 def rebuilding(families: Iterable[str]) -> str:
-    """What to do about a dataset that lacks some of these. Its own families never change."""
-    return f"build its records into another folder with --features {','.join(families)}"
+    """What to do about a dataset that lacks some of these."""
+    return f"run `loopcost build --out DATASET --features {','.join(families)}`"
 
 
 def save_model(model: Model, out: Location) -> None:
@@ -51,4 +51,9 @@ def save_model(model: Model, out: Location) -> None:
 
 def load_model(location: Location) -> Model:
     with guard():
-        return from_files(model_files.reader(location), model_files.name_of(location), check_stored)
+        return read_model(location)
+
+
+def read_model(location: Location) -> Model:
+    """Only a fault of the model itself is a `LoopcostError`: storage raises its own."""
+    return from_files(model_files.reader(location), model_files.name_of(location), check_stored)
