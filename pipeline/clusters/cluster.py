@@ -9,11 +9,9 @@ from typing import Any, Self
 
 from loopcost.pipeline.clusters import values
 from loopcost.pipeline.clusters.pool import Pool, ThisProcess
-from loopcost.pipeline.clusters.queues import OPTIONS, QUEUES, quoted_options
+from loopcost.pipeline.clusters.queues import DEFAULT_WORKERS, OPTIONS, QUEUES, quoted_options
 from loopcost.pipeline.clusters.scripts import shown_script
 from loopcost.pipeline.clusters.values import BadSetting
-
-QUEUE_WORKERS = 8
 
 _FIELDS = ("workers", "scheduler", "queue", "wait_seconds")
 _ADDRESS = r"((tcp|tls|ws|wss)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}/?"
@@ -109,7 +107,7 @@ class Cluster:
         workers = "1 worker" if self.workers == 1 else f"{self.workers} workers"
         if self.queue:
             return (
-                f"{workers if self.workers else f'up to {QUEUE_WORKERS} workers'} in {self.queue}"
+                f"{workers if self.workers else f'up to {DEFAULT_WORKERS} workers'} in {self.queue}"
             )
         return f"{workers if self.workers else 'up to one worker for each core'} on this machine"
 

@@ -10,4 +10,5 @@ WORKER_ENVIRONMENT = {
     "PYTHONSAFEPATH": "1",  # a folder named loopcost in the working folder would hide the package
     "DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH": "0",  # or it keeps the last 1,000 messages
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",  # each tick takes the GIL from the task
 }

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from loopcost.pipeline.clusters import values
 from loopcost.pipeline.clusters.values import BadSetting
 
+DEFAULT_WORKERS = 8
+
 Check = Callable[[str, Any], Any]
 
 

@@ -1,61 +1,120 @@
-"""Starts workers."""
+"""Runs a cluster in a thread of its own, from start to stop."""
 
+from __future__ import annotations
+
+import asyncio
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
 
-from loopcost.pipeline.clusters.pool import Pool, T, Task, WorkerDied
+import dask
+import distributed
+from dask.system import CPU_COUNT
 
+from loopcost.errors import LoopcostError
+from loopcost.pipeline.clusters.dispatch import Dispatcher
+from loopcost.pipeline.clusters.jobs import Jobs
+from loopcost.pipeline.clusters.local import keep_workers
+from loopcost.pipeline.clusters.pool import Pool
+from loopcost.pipeline.clusters.queues import DEFAULT_WORKERS
+from loopcost.pipeline.clusters.roster import follow
 
-@dataclass(frozen=True)
-class _Workers:
-    client: Any
-    slots: int
+if TYPE_CHECKING:
+    from loopcost.pipeline.clusters.cluster import Cluster
 
-    def submit(self, function: Callable[..., T], *arguments: Any) -> Task[T]:
-        return Task(partial(self._result, self.client.submit(function, *arguments, pure=False)))
-
-    def _result(self, future: Any) -> Any:
-        from distributed import KilledWorker
-
-        try:
-            return future.result()
-        except KilledWorker as error:
-            raise WorkerDied(
-                "workers keep dying, most likely for lack of memory: try fewer --workers"
-            ) from error
+_CONFIG = {
+    "distributed.admin.large-graph-warning-threshold": "1GB",
+    "distributed.admin.low-level-log-length": 0,  # or it keeps the last 1,000 shards sent
+    # Nobody reads Dask's statistics, and each task has its worker chosen and one small result.
+    "distributed.admin.system-monitor.interval": "1h",
+    "distributed.admin.tick.interval": "1s",
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.scheduler.http.routes": [],
+    "distributed.scheduler.work-stealing": False,
+    "distributed.worker.profile.enabled": False,
+}
+_LOGGERS = ("distributed", "distributed.client", "distributed.gc", "tornado.application")
 
 
 @contextmanager
-def running(self: Any, useful: int) -> Iterator[Pool]:
-    import dask
-    import distributed
-    from dask.system import CPU_COUNT
+def running(cluster: Cluster, useful: int) -> Iterator[Pool]:
+    """Returns at once, so that the caller prepares tasks while the workers start."""
+    workers = cluster.workers or max(
+        1, min(DEFAULT_WORKERS if cluster.queue else CPU_COUNT, useful)
+    )
+    loop = asyncio.new_event_loop()
+    dispatcher = Dispatcher(loop, expected=1 if cluster.queue or cluster.scheduler else workers)
+    main = loop.create_task(_run(cluster, workers, dispatcher))
+    thread = threading.Thread(target=_run_loop, args=(main, dispatcher), daemon=True)
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(_CONFIG))
+        for logger in map(logging.getLogger, _LOGGERS):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
+        if cluster.queue:
+            _unwind_on_signals(stack)
+        thread.start()
+        try:
+            yield dispatcher
+        finally:
+            with suppress(RuntimeError):  # the loop has closed already
+                loop.call_soon_threadsafe(main.cancel)
+            thread.join()
 
-    workers = self.workers or min(CPU_COUNT, useful)
-    config = {
-        # With Dask's default, malloc returns each batch's arrays, only to fault them in again.
-        "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 128 << 20,
-        "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 << 20,
-        "distributed.admin.large-graph-warning-threshold": "100MB",
-        "distributed.admin.low-level-log-length": 0,  # or it keeps the last 1,000 shards sent
-        "distributed.worker.profile.enabled": False,
-    }
-    with (
-        dask.config.set(config),
-        distributed.LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            memory_limit=0,  # tasks keep nothing that Dask could spill
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            worker_dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
-        yield _Workers(client, workers)
+
+def _unwind_on_signals(stack: ExitStack) -> None:
+    """By default these end the process on the spot, which would leave its jobs in the queue."""
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                stack.callback(signal.signal, number, signal.SIG_DFL)
+                signal.signal(number, lambda received, _: sys.exit(128 + received))
+
+
+def _run_loop(main: asyncio.Task[None], dispatcher: Dispatcher) -> None:
+    loop = main.get_loop()
+    loop.set_exception_handler(lambda *_: None)  # Dask leaves failed tasks behind as it stops
+    with asyncio.Runner(loop_factory=lambda: loop) as runner:
+        try:
+            runner.get_loop().run_until_complete(main)
+        except asyncio.CancelledError:
+            dispatcher.ended.set_exception(LoopcostError("the cluster has stopped"))
+        except BaseException as error:
+            while isinstance(error, BaseExceptionGroup):
+                error = error.exceptions[0]
+            dispatcher.ended.set_exception(error)
+
+
+async def _run(cluster: Cluster, workers: int, dispatcher: Dispatcher) -> None:
+    async with AsyncExitStack() as stack:
+        if cluster.scheduler:
+            address = cluster.scheduler.rstrip("/")
+            dispatcher.advice = f"the scheduler at {address} has none that is free"
+        else:
+            scheduler = await _start_scheduler(cluster)
+            stack.push_async_callback(scheduler.close)
+            address = scheduler.address
+        async with asyncio.TaskGroup() as group:
+            if cluster.queue:
+                jobs = Jobs(cluster.queue, cluster.options, dispatcher)
+                group.create_task(jobs.keep(scheduler, workers))
+            elif not cluster.scheduler:
+                group.create_task(keep_workers(address, workers, dispatcher))
+            group.create_task(follow(address, dispatcher, cluster.wait_seconds))
+            await dispatcher.keep_deadline(cluster.wait_seconds)
+
+
+async def _start_scheduler(cluster: Cluster) -> Any:
+    place = {key: cluster.options[key] for key in ("host", "interface") if key in cluster.options}
+    place = place or {"host": socket.gethostname() if cluster.queue else "127.0.0.1"}
+    port = cluster.options.get("port", 0)
+    try:
+        return await distributed.Scheduler(**place, port=port, dashboard_address="127.0.0.1:0")
+    except (OSError, RuntimeError, ValueError) as error:
+        where = "".join(f"{key} {value}" for key, value in place.items())
+        raise LoopcostError(f"cannot listen on {where}: {error.__cause__ or error}") from error

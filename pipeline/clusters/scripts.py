@@ -51,7 +51,7 @@ def _arguments(queue: str, quoted: dict[str, Any]) -> dict[str, Any]:
         "job_extra_directives": _directives(queue, quoted),
         # Tasks keep nothing that Dask could spill, and it would pause a worker near its limit.
         "worker_extra_args": [
-            *("--memory-limit", "0", "--no-dashboard"),
+            *("--memory-limit", "0", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
             *quoted.get("worker_extra_args", []),
         ],
     }
