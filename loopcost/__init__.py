@@ -13,16 +13,19 @@ from loopcost.api.features import (
     per_store_names,
 )
 from loopcost.api.importing import import_logs
+from loopcost.api.jobs import run
 from loopcost.api.measuring import measure, sample
 from loopcost.api.models import cross_validate, predict, train
 from loopcost.api.transforms import transform
 from loopcost.api.tuning import Predictor, meta_schedule_cost_model
-from loopcost.errors import LoopcostError
+from loopcost.errors import BadJob, LoopcostError, TooManyRejects
 
 __all__ = [
+    "BadJob",
     "LabelledFeatures",
     "LoopcostError",
     "Predictor",
+    "TooManyRejects",
     "build",
     "cross_validate",
     "curve_features",
@@ -40,6 +43,7 @@ __all__ = [
     "per_store_features",
     "per_store_names",
     "predict",
+    "run",
     "sample",
     "train",
     "transform",

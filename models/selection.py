@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from loopcost.errors import LoopcostError
+from loopcost.errors import TooLittleData
 from loopcost.models.outcomes import Flags, Outcomes
 from loopcost.models.splits import HoldOut, Seen
 from loopcost.models.wording import counted
@@ -30,7 +30,7 @@ class Selection:
     def of(cls, outcomes: Outcomes, seen: Seen, asked: HoldOut | None, include_seen: bool) -> Self:
         """Unless asked for another, follow the model's hold-out if the dataset has any of it."""
         if not outcomes.measured.any():
-            raise LoopcostError(
+            raise TooLittleData(
                 "the dataset has no measured records, so there is nothing to compare with: "
                 "build it from records with runtimes, or rank its kernels with predict"
             )
@@ -46,7 +46,7 @@ class Selection:
         left_out = wanted & _trained_on(outcomes, seen, hold_out) & (not include_seen)
         selection = cls(outcomes, seen, hold_out, include_seen, wanted & ~left_out, left_out)
         if not outcomes.differing(selection.records).any():
-            raise LoopcostError(f"there is nothing to evaluate on: {selection._why_empty()}")
+            raise TooLittleData(f"there is nothing to evaluate on: {selection._why_empty()}")
         return selection
 
     def figures(self) -> dict[str, Any]:

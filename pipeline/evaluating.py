@@ -1,7 +1,7 @@
 """Connects the evaluation to datasets and storage."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,10 +18,12 @@ from loopcost.models.selection import Selection
 from loopcost.models.stages import CANNOT_LAUNCH
 from loopcost.models.wording import counted
 from loopcost.pipeline import storage
+from loopcost.pipeline.answers import answers
 from loopcost.pipeline.costing import agree
 from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.hold_outs import parse_hold_out
-from loopcost.pipeline.learning import granted_threads, load_model, read_examples, rebuilding
+from loopcost.pipeline.learning import load_model, rebuilding
+from loopcost.pipeline.model_files import name_of
 from loopcost.pipeline.namesakes import namesakes
 from loopcost.pipeline.storage import Location
 
@@ -34,7 +36,8 @@ def evaluate(
     report: Location | None,
 ) -> dict[str, Any]:
     if report is not None and not os.fspath(report).lower().endswith((".html", ".htm")):
-        raise LoopcostError(f"the report is a web page: end its name in .html, unlike {report}")
+        shown = name_of(report)
+        raise LoopcostError(f"the report is a web page: end its name in .html, unlike {shown}")
     asked = parse_hold_out(hold_out) if hold_out else None
     model = load_model(location)
     _check_columns(model, dataset)
@@ -43,8 +46,7 @@ def evaluate(
     also_seen = set(names) - set(model.seen.hold_out.devices)
     seen = replace(model.seen, devices=[*model.seen.devices, *also_seen])
     selection = Selection.of(outcomes, seen, asked, include_seen)
-    answers = _answers(model, dataset, selection.records, names)
-    scored = Scored.of(outcomes, selection.records, answers)
+    scored = Scored.of(outcomes, selection.records, _answers(model, dataset, selection.records))
     evaluation = Evaluation(scored, outcomes.operators, model.seen.workloads)
     checkup = health.Health.of(outcomes, dataset.scan("kernels", health.COLUMNS))
     result = evaluation.figures() | {
@@ -56,7 +58,7 @@ def evaluate(
     if report is not None:
         from loopcost.models.report.page import render  # matplotlib takes a second to load
 
-        titles = {"model": os.fspath(location), "dataset": str(dataset)}
+        titles = {"model": name_of(location), "dataset": str(dataset)}
         storage.write(report, render(titles, result, evaluation, checkup, model.importance()))
     return result
 
@@ -71,15 +73,11 @@ def _check_columns(model: Model, dataset: Dataset) -> None:
         )
 
 
-def _answers(
-    model: Model, dataset: Dataset, records: Flags, names: Mapping[str, str]
-) -> dict[str, Predictions]:
-    examples = read_examples(dataset, model.design, records, names)
-    parts = [model.predict(part, granted_threads()) for part in examples]
-    answers = {"model": Predictions(*map(np.concatenate, zip(*parts, strict=True)))}
+def _answers(model: Model, dataset: Dataset, records: Flags) -> dict[str, Predictions]:
+    given = {"model": answers(model, dataset, records)}
     if "cost" in dataset.manifest().features:
-        answers["estimate"] = _estimates(dataset, records)
-    return answers
+        given["estimate"] = _estimates(dataset, records)
+    return given
 
 
 def _estimates(dataset: Dataset, records: Flags) -> Predictions:

@@ -1,7 +1,7 @@
 """Connects models to datasets and storage."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -21,21 +21,28 @@ def granted_threads() -> int:
     return int(os.environ.get("SLURM_CPUS_PER_TASK") or CPU_COUNT)
 
 
+def by_shard(dataset: Dataset, wanted: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """The shards that hold wanted records, each with its part of those flags."""
+    start = 0
+    for shard, entry in dataset.manifest().shards.items():
+        here, start = wanted[start : start + entry.counts["kept"]], start + entry.counts["kept"]
+        if here.any():
+            yield shard, here
+
+
 def read_examples(
     dataset: Dataset, design: Design, wanted: np.ndarray, names: Mapping[str, str] = {}
 ) -> Iterator[Examples]:
     """The design's columns for the wanted records, a shard at a time. `names` renames devices."""
-    start, stores = 0, pa.table({})
-    for shard, entry in dataset.manifest().shards.items():
-        here, start = wanted[start : start + entry.counts["kept"]], start + entry.counts["kept"]
-        if here.any():
-            kernels = dataset.read("kernels", shard, design.needed_columns)
-            if names:
-                devices = [names.get(device, device) for device in kernels["device"].to_pylist()]
-                kernels = kernels.drop_columns("device").append_column("device", [devices])
-            if design.store_columns:
-                stores = dataset.read("stores", shard, ["key", *design.store_columns])
-            yield Examples(kernels.filter(here), stores)
+    stores = pa.table({})
+    for shard, here in by_shard(dataset, wanted):
+        kernels = dataset.read("kernels", shard, design.needed_columns)
+        if names:
+            devices = [names.get(device, device) for device in kernels["device"].to_pylist()]
+            kernels = kernels.drop_columns("device").append_column("device", [devices])
+        if design.store_columns:
+            stores = dataset.read("stores", shard, ["key", *design.store_columns])
+        yield Examples(kernels.filter(here), stores)
 
 
 def rebuilding(families: Iterable[str]) -> str:

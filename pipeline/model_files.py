@@ -66,6 +66,6 @@ def write(files: Mapping[str, bytes], out: Location) -> None:
 
 
 def _is_trees_or_unfinished(name: str) -> bool:
-    if name.endswith(storage.PARTIAL):
+    if storage.is_partial(name):
         return name.startswith(DESCRIPTION) or bool(TREES.match(name))
     return bool(TREES.fullmatch(name))

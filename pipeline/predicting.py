@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 class Scorer:
     """Computes a model's columns with the constants and descriptions that it was trained with."""
 
-    def __init__(self, location: Location, device_files: Sequence[Location]) -> None:
-        self.model: Model = load_model(location)
+    def __init__(self, model: Location | Model, device_files: Sequence[Location]) -> None:
+        self.model: Model = model if isinstance(model, Model) else load_model(model)
         stored = self.model.costing
         self._targets = Targets(device_files, stored) if stored else None
         self.costing = Costing(self._targets.of if self._targets else None)

@@ -92,7 +92,7 @@ class Job:
 
     def _check_parent(self, parent: Model) -> None:
         if parent.is_recipe:
-            raise LoopcostError(f"{self.parent} follows a recipe, and cannot be adapted")
+            raise LoopcostError("the model of --from follows a recipe, and cannot be adapted")
         manifest, root = self.dataset.manifest(), str(self.dataset)
         parent.check_features(manifest.features, root, learning.rebuilding(parent.design.features))
         if parent.costing and not agree(parent.costing, manifest.costing or {}):
@@ -116,7 +116,7 @@ def _joined(parent: Mapping[str, Any] | None, own: Mapping[str, Any] | None) -> 
 
 
 def train(
-    job: Job, out: Location, tune: bool, workers: int | None, progress: Progress
+    job: Job, out: Location, tune: bool, cluster: Cluster, progress: Progress
 ) -> dict[str, Any]:
     model_files.check_destination(out)
     plan, tuning = job.plan(), {}
@@ -126,7 +126,7 @@ def train(
             raise LoopcostError("a recipe has fixed settings: leave out --tune or --recipe")
         tried = validation.candidates(plan.settings_for(*plan.usable(outcomes)))
         folds = validation.deal(plan, outcomes, TUNING_FOLDS)
-        results = [np.vstack(rows) for rows in _fit_folds(job, tried, folds, workers, progress)]
+        results = [np.vstack(rows) for rows in _fit_folds(job, tried, folds, cluster, progress)]
         plan = replace(plan, settings=tried[validation.best(results)])
         tuning["tuning"] = [
             {"settings": asdict(settings), **validation.figures(rows)}
@@ -155,14 +155,15 @@ def _warnings(plan: Plan, outcomes: Outcomes, model: Model) -> Iterator[str]:
         )
 
 
-def cross_validate(job: Job, folds: int, workers: int | None, progress: Progress) -> dict[str, Any]:
+def cross_validate(job: Job, folds: int, cluster: Cluster, progress: Progress) -> dict[str, Any]:
     plan = job.plan()
     dealt = validation.deal(plan, job.dataset.outcomes(), folds)
     if plan.parent and (known := set(plan.parent.seen.workloads) & set(chain(*dealt))):
         log.warning(
-            "%s was trained on %d of these workloads, which flatters it.", job.parent, len(known)
+            "The model of --from was trained on %d of these workloads, which flatters it.",
+            len(known),
         )
-    [results] = _fit_folds(job, [None], dealt, workers, progress)
+    [results] = _fit_folds(job, [None], dealt, cluster, progress)
     return validation.figures(np.vstack(results)) | {
         "folds": [validation.figures(rows) for rows in results]
     }
@@ -170,14 +171,16 @@ def cross_validate(job: Job, folds: int, workers: int | None, progress: Progress
 
 def _fit_folds(
     job: Job, tried: Sequence[Settings | None], folds: Sequence[Sequence[str]],
-    workers: int | None, progress: Progress,
+    cluster: Cluster, progress: Progress,
 ) -> list[list[Doubles]]:  # fmt: skip
     """By settings and fold."""
     cores, fits, results = learning.granted_threads(), len(tried) * len(folds), []
-    workers = min(cores if workers is None else workers, fits)
-    threads = max(cores // max(workers, 1), 1)
+    threads = 1  # a worker elsewhere has one core
+    if not (cluster.scheduler or cluster.queue):
+        workers = min(cores if cluster.workers is None else cluster.workers, fits)
+        cluster, threads = replace(cluster, workers=workers), max(cores // max(workers, 1), 1)
     progress(0, fits)
-    with Cluster(workers).start(fits) as pool:
+    with cluster.start(fits) as pool:
         tasks = [pool.submit(_fit_fold, job, s, f, threads) for s in tried for f in folds]
         for task in tasks:
             results.append(task.result())

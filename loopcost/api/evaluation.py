@@ -23,5 +23,7 @@ def evaluate(
     """
     from loopcost.pipeline import evaluating
     from loopcost.pipeline.datasets.dataset import Dataset
+    from loopcost.pipeline.storage import guard
 
-    return evaluating.evaluate(model, Dataset.at(dataset), hold_out, include_seen, report)
+    with guard():
+        return evaluating.evaluate(model, Dataset.at(dataset), hold_out, include_seen, report)

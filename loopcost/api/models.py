@@ -33,12 +33,15 @@ def train(
     "after=2026-01-31". `tune` chooses settings by cross-validation on Dask `workers`.
     """
     from loopcost.pipeline import training
+    from loopcost.pipeline.clusters import Cluster
     from loopcost.pipeline.datasets.dataset import Dataset
+    from loopcost.pipeline.storage import guard
 
     job = training.Job(
         Dataset.at(dataset), listed(features), recipe, parent, hold_out, test_fraction, seed
     )
-    return training.train(job, out, tune, workers, progress)
+    with guard():
+        return training.train(job, out, tune, Cluster(workers), progress)
 
 
 def cross_validate(
@@ -59,12 +62,15 @@ def cross_validate(
     The options are those of `train`, and what it would hold out is never touched.
     """
     from loopcost.pipeline import training
+    from loopcost.pipeline.clusters import Cluster
     from loopcost.pipeline.datasets.dataset import Dataset
+    from loopcost.pipeline.storage import guard
 
     job = training.Job(
         Dataset.at(dataset), listed(features), recipe, parent, hold_out, test_fraction, seed
     )
-    return training.cross_validate(job, folds, workers, progress)
+    with guard():
+        return training.cross_validate(job, folds, Cluster(workers), progress)
 
 
 def predict(
@@ -86,8 +92,10 @@ def predict(
 
     from loopcost.pipeline.predicting import Scorer
     from loopcost.pipeline.reading import Reader
+    from loopcost.pipeline.storage import guard
 
-    reader = Reader.of(inputs, device, sizes, scopes)
-    table = pa.concat_tables(Scorer(model, device_files).tables(reader))
+    with guard():
+        reader = Reader.of(inputs, device, sizes, scopes)
+        table = pa.concat_tables(Scorer(model, device_files).tables(reader))
     reader.finish()
     return pl.DataFrame(table)

@@ -1,0 +1,43 @@
+"""A model's answers for some records of a dataset, in the dataset's order."""
+
+from collections.abc import Iterator, Sequence
+from itertools import compress
+
+import numpy as np
+
+from loopcost.models.model import Model, Predictions
+from loopcost.models.outcomes import Flags
+from loopcost.pipeline.costing import agree
+from loopcost.pipeline.datasets.dataset import Dataset
+from loopcost.pipeline.datasets.sources import kept_lines
+from loopcost.pipeline.learning import by_shard, granted_threads, read_examples
+from loopcost.pipeline.namesakes import namesakes
+from loopcost.pipeline.parsing import parse_lines
+from loopcost.pipeline.predicting import Scorer
+from loopcost.pipeline.storage import Location
+
+
+def answers(
+    model: Model, dataset: Dataset, records: Flags, device_files: Sequence[Location] = ()
+) -> Predictions:
+    """Where the dataset's columns are not the model's, they are computed from its sources."""
+    manifest = dataset.manifest()
+    has_families = model.design.features.items() <= manifest.features.items()
+    if has_families and (not model.costing or agree(model.costing, manifest.costing or {})):
+        examples = read_examples(dataset, model.design, records, namesakes(model, manifest.costing))
+        parts = [model.predict(part, granted_threads()) for part in examples]
+    else:
+        parts = list(_from_sources(Scorer(model, device_files), dataset, records))
+    return Predictions(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _from_sources(scorer: Scorer, dataset: Dataset, records: Flags) -> Iterator[Predictions]:
+    """A record that this loopcost cannot read has NaN."""
+    for shard, here in by_shard(dataset, records):
+        lines = list(compress(kept_lines(dataset, shard), here))
+        places = {line.record.key: place for place, line in enumerate(lines) if line.record}
+        columns = np.full((len(Predictions._fields), len(lines)), np.nan)
+        for parsed, batch in parse_lines(lines, scorer.costing):
+            given = scorer.model.predict(scorer.examples(parsed, batch), granted_threads())
+            columns[:, [places[record.key] for record in parsed]] = given
+        yield Predictions(*columns)

@@ -1,0 +1,1 @@
+"""Unattended runs: build, train, evaluate and promote, as a job file says."""

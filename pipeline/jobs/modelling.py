@@ -1,0 +1,32 @@
+"""Trains and evaluates a run's model. Only a run with something to learn imports this."""
+
+import logging
+from contextlib import suppress
+from typing import Any
+
+from loopcost.errors import TooLittleData
+from loopcost.models.training import Progress
+from loopcost.pipeline import evaluating, training
+from loopcost.pipeline.datasets.dataset import Dataset
+from loopcost.pipeline.jobs.job import Job
+
+log = logging.getLogger(__name__)
+
+
+def train(job: Job, dataset: Dataset, out: str, progress: Progress) -> dict[str, Any]:
+    asked = job.train
+    options = asked.features, asked.recipe, asked.parent, asked.hold_out, asked.test_fraction
+    figures = training.train(
+        training.Job(dataset, *options, asked.seed), out, asked.tune, job.cluster, progress
+    )
+    progress(1, 1)
+    return figures
+
+
+def evaluate(model: str, dataset: Dataset, report: str) -> dict[str, Any] | None:
+    """With nothing held out, the seen workloads are scored, and the report says so."""
+    for include_seen in (False, True):
+        with suppress(TooLittleData):
+            return evaluating.evaluate(model, dataset, (), include_seen, report)
+    log.warning("There is no report, as no workload has two different runtimes on one device.")
+    return None

@@ -1,0 +1,81 @@
+"""What a run tells of itself."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from importlib import metadata
+from typing import Any
+
+from loopcost.pipeline.storage import redact
+
+FORMAT = "loopcost-run"
+VERSION = 1
+SUMMARY, REPORT = "summary.json", "report.html"
+MAX_WARNINGS = 100
+
+
+class Status(StrEnum):
+    PROMOTED = "promoted"
+    NOT_PROMOTED = "not_promoted"
+    NOTHING_NEW = "nothing_new"
+    TOO_LITTLE_DATA = "too_little_data"
+    TOO_MANY_REJECTS = "too_many_rejects"
+    FAILED = "failed"
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@dataclass
+class Summary:
+    """What a run did not come to is None. docs/jobs.md has the meanings."""
+
+    job: str
+    run: str | None = None
+    status: Status = Status.FAILED
+    message: str = ""
+    started: str = field(default_factory=_now)
+    ended: str | None = None
+    previous: str | None = None
+    current: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    dataset: dict[str, Any] | None = None
+    lines: dict[str, Any] | None = None
+    comparison: dict[str, Any] | None = None
+    training: dict[str, Any] | None = None
+    evaluation: dict[str, Any] | None = None
+
+    def conclude(self, status: Status, message: str) -> None:
+        self.status, self.message, self.ended = status, redact(message), _now()
+
+    def to_dict(self) -> dict[str, Any]:
+        head = {"format": FORMAT, "version": VERSION, "loopcost": metadata.version("loopcost")}
+        return head | asdict(self) | {"status": self.status.value}
+
+    @contextmanager
+    def collecting_warnings(self) -> Iterator[None]:
+        logger, handler = logging.getLogger("loopcost"), _Collector(self.warnings)
+        # Python prints warnings by itself only while a logger has no handler.
+        last_resort = None if logger.hasHandlers() else logging.lastResort
+        handlers = [handler, *filter(None, [last_resort])]
+        for each in handlers:
+            logger.addHandler(each)
+        try:
+            yield
+        finally:
+            for each in handlers:
+                logger.removeHandler(each)
+
+
+class _Collector(logging.Handler):
+    def __init__(self, warnings: list[str]) -> None:
+        super().__init__(logging.WARNING)
+        self._warnings = warnings
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if len(self._warnings) < MAX_WARNINGS:
+            self._warnings.append(redact(record.getMessage()))
