@@ -21,7 +21,7 @@ from loopcost.cli import (
 from loopcost.cli.display import LOG_LINES
 from loopcost.errors import BadJob, LoopcostError, TooManyRejects
 
-_EXIT_CODES: dict[type[LoopcostError], int] = {BadJob: 2, TooManyRejects: 3}
+EXIT_CODES: dict[type[LoopcostError], int] = {BadJob: 2, TooManyRejects: 3}
 
 app = typer.Typer(
     help="Features, datasets and learned cost models for GPU kernel autotuners.",
@@ -62,7 +62,7 @@ def main() -> None:
         _run_command()
     except LoopcostError as error:
         logger.error("error: %s", error)
-        sys.exit(_EXIT_CODES.get(type(error), 1))
+        sys.exit(EXIT_CODES.get(type(error), 1))
 
 
 def _run_command() -> None:

@@ -95,10 +95,10 @@ def _document(location: Location) -> dict[str, Any]:
 
 
 def _folder_of(location: Location) -> str:
-    """Links are not followed: a Kubernetes ConfigMap's lead to a folder that changes."""
+    """A link to the file is not followed: a Kubernetes ConfigMap's leads to a passing folder."""
     if _is_url(str(location)):
         return str(location).partition("?")[0].rpartition("/")[0].removeprefix("file://")
-    return str(Path(location).expanduser().absolute().parent)
+    return str(Path(location).expanduser().parent.resolve())
 
 
 def _is_url(path: str) -> bool:
@@ -108,21 +108,16 @@ def _is_url(path: str) -> bool:
 def _placed(path: str, folder: str) -> str:
     if _is_url(path):
         return path
-    if path.startswith(("/", "~")):
-        return posixpath.normpath(posixpath.expanduser(path))
-    if _is_url(folder):
-        scheme, _, rest = folder.partition("://")
-        return f"{scheme}://{posixpath.normpath(f'{rest}/{path}')}"
-    # The system resolves "..", since the folder may have been reached through a link.
-    return str(Path(folder).resolve() / path)
+    path = posixpath.expanduser(path)
+    if path.startswith("/"):
+        return posixpath.normpath(path)
+    scheme, mark, rest = folder.rpartition("://")
+    return scheme + mark + posixpath.normpath(posixpath.join(rest, path))
 
 
 def _pattern(path: str, folder: str) -> str:
     """Brackets in the name of the job's own folder are no part of a glob."""
-    placed = _placed(path, folder)
-    if not glob.has_magic(path) or _is_url(placed) or path.startswith(("/", "~")):
-        return placed
-    return f"{glob.escape(_placed('.', folder))}/{path}"
+    return _placed(path, glob.escape(folder) if glob.has_magic(path) else folder)
 
 
 def _job(name: str, values: dict[str, Any], folder: str) -> Job:

@@ -50,14 +50,14 @@ def _number(is_valid: Callable[[float], bool], wanted: str) -> Check:
     return check
 
 
-_TOP: dict[str, Check] = {
+TOP: dict[str, Check] = {
     "version": _number(lambda n: n == VERSION, f"{VERSION} for this loopcost"),
     "inputs": _texts,
     "dataset": _text,
     "models": _text,
     "lock_wait_seconds": _number(lambda n: 0 <= n < math.inf, "a number from 0 up"),
 }
-_BUILD: dict[str, Check] = {
+BUILD: dict[str, Check] = {
     "max_reject_fraction": _number(lambda n: 0 <= n <= 1, "from 0 to 1, as 0.05 is for 5%"),
     "features": _names,
     "device_files": _texts,
@@ -65,7 +65,7 @@ _BUILD: dict[str, Check] = {
     "sizes": FIELDS["sizes"],
     "scopes": FIELDS["scopes"],
 }
-_TRAIN: dict[str, Check] = {
+TRAIN: dict[str, Check] = {
     "features": _names,
     "recipe": lambda value: _text(value).lower(),
     "from": _text,
@@ -78,8 +78,8 @@ _TRAIN: dict[str, Check] = {
 }
 # A cluster checks its own values.
 _CLUSTER = ("workers", "scheduler", "queue", "wait_seconds", *OPTIONS)
-_TABLES = {"build": _BUILD, "train": _TRAIN, "cluster": _CLUSTER}
-_KEYS = {"": (*_TOP, *_TABLES), **_TABLES}
+_TABLES = {"build": BUILD, "train": TRAIN, "cluster": _CLUSTER}
+_KEYS = {"": (*TOP, *_TABLES), **_TABLES}
 # Where the spelling is no guide.
 _MEANT = {
     "from": ("parent", "adapt"),
@@ -93,14 +93,14 @@ _MEANT = {
 def checked(document: Mapping[str, Any]) -> dict[str, Any]:
     """The top level's values, with a dictionary for each table, even one that is left out."""
     top = _spelt("", document)
-    _values("", {"version": top.get("version", VERSION)}, _TOP)  # a later one has other keys
+    _values("", {"version": top.get("version", VERSION)}, TOP)  # a later one has other keys
     tables = {name: _table(name, top.pop(name, {})) for name in _TABLES}
     for key in tables["cluster"]:
         if key not in _CLUSTER and _homes(key):
             raise _unknown("cluster", key)
-    return _values("", top, _TOP) | {
-        "build": _values("build", tables["build"], _BUILD),
-        "train": _values("train", tables["train"], _TRAIN),
+    return _values("", top, TOP) | {
+        "build": _values("build", tables["build"], BUILD),
+        "train": _values("train", tables["train"], TRAIN),
         "cluster": tables["cluster"],
     }
 
