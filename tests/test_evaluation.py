@@ -142,7 +142,7 @@ def test_a_hold_out_must_leave_something_and_find_timestamps(plain, data, tmp_pa
 @pytest.mark.parametrize(
     ("records", "features", "message"),
     [
-        ([record()], "curve", "another folder with --features itervar"),
+        ([record()], "curve", "DATASET --features itervar"),
         ([record(runtimes=[]), record(error="lost")], "itervar", "no measured records"),
         ([record()], "itervar", "Measure several kernels for each workload"),
     ],

@@ -154,7 +154,7 @@ def test_bad_options(dataset, tmp_path, options, message):
 def test_a_dataset_must_have_the_columns_that_are_asked_for(tmp_path):
     log = write_lines(tmp_path / "a.jsonl", [record()])
     loopcost.build(log, tmp_path / "d", features=["curve"])
-    with pytest.raises(loopcost.LoopcostError, match="another folder with --features per_store"):
+    with pytest.raises(loopcost.LoopcostError, match="DATASET --features per_store"):
         loopcost.train(tmp_path / "d", tmp_path / "m", recipe="tenset")
     with pytest.raises(loopcost.LoopcostError, match="folder with --features cost,profile"):
         loopcost.train(tmp_path / "d", tmp_path / "m", parent="default")

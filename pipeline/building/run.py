@@ -7,7 +7,7 @@ so that duplicates can be settled here in the order of the input, and once to ex
 import hashlib
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -74,7 +74,7 @@ def build(reader: Reader, dataset: Dataset, options: Options, progress: Progress
         added = run.add()
         _refuse_loss(still_lost(lost, dataset.latest(), added), options.drop_lost)
         first_reject = _first_reject(dataset.latest(), added)
-        run.compact()
+        run.compact(added)
         manifest = run.recipe.applied_to(run.manifest)
         if manifest.shards:
             change.commit(manifest)
@@ -136,8 +136,10 @@ class _Run:
             self._advance(self._total)
         return added
 
-    def compact(self) -> None:
-        if groups := compaction.groups(self.manifest.shards):
+    def compact(self, added: Collection[str]) -> None:
+        """Only what earlier runs wrote, and only in a run that has work anyway."""
+        earlier = {name: its for name, its in self.manifest.shards.items() if name not in added}
+        if added and (groups := compaction.groups(earlier)):
             self._start(len(groups))
             orders = [self._order(min(map(number_of, group)), [], list(group)) for group in groups]
             tasks = [

@@ -1,0 +1,113 @@
+import shutil
+
+import polars as pl
+import pytest
+
+import loopcost
+from loopcost.pipeline.datasets.dataset import Dataset
+from loopcost.pipeline.datasets.schema import TABLES
+from tests.building.support import append, assert_same_tables
+from tests.support import kernel, record, run, write_lines
+
+LINES = [record(0), "broken", record(1, ir=kernel("B[0] = A[")), record(2)]
+
+
+def flip(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.fixture
+def log(tmp_path):
+    """Built into `d` in two shards, and into `clean` at once. The second repeats a record."""
+    log = write_lines(tmp_path / "logs/a.jsonl", LINES)
+    loopcost.build(log, tmp_path / "d")
+    append(log, [record(0), record(3)])
+    loopcost.build(log, tmp_path / "d")
+    loopcost.build(log, tmp_path / "clean")
+    return log
+
+
+def first(tmp_path, table):
+    return min((tmp_path / "d" / table).iterdir())
+
+
+def test_verify_names_each_kind_of_damage(tmp_path, log):
+    out = tmp_path / "d"
+    assert "all 12 files" in run("verify", out).stdout
+    flipped, cut, gone = (first(tmp_path, table) for table in ("kernels", "stores", "loops"))
+    flip(flipped)
+    cut.write_bytes(cut.read_bytes()[:100])
+    stray = gone.rename(gone.with_name("copy.parquet"))
+    lines = run("verify", out, status=1).stdout.splitlines()
+    assert [line.split(" ")[:3] for line in lines] == [
+        [str(flipped), "has", "other"],
+        [str(cut), "has", "100"],
+        [str(gone), "is", "missing"],
+        [str(stray), "is", "not"],
+    ]
+    with pytest.raises(loopcost.LoopcostError, match=f"{cut} cannot be read.*mends it"):
+        loopcost.load(out, "stores")
+    (out / "loops/notes.txt").write_text("mine")
+    assert "Mending" in run("build", "--out", out).stderr
+    assert_same_tables(out, tmp_path / "clean")
+    assert (out / "set-aside/loops/copy.parquet").exists()
+    assert (out / "loops/notes.txt").exists()
+
+
+@pytest.mark.parametrize("tables", [[table] for table in TABLES] + [TABLES], ids=str)
+def test_any_damage_is_mended_from_the_logs(tmp_path, log, tables):
+    for table in tables:
+        flip(first(tmp_path, table))
+    loopcost.build(log, tmp_path / "d")
+    assert_same_tables(tmp_path / "d", tmp_path / "clean", in_order=False)
+
+
+def test_without_the_logs_sources_are_enough(tmp_path, log):
+    log.unlink()
+    flip(first(tmp_path, "lines"))
+    shutil.rmtree(tmp_path / "d/stores")
+    loopcost.build([], tmp_path / "d")
+    assert_same_tables(tmp_path / "d", tmp_path / "clean")
+    for table in "kernels", "lines":
+        first(tmp_path, table).unlink()
+    loopcost.build([], tmp_path / "d")
+    ours, clean = (loopcost.load(tmp_path / name).drop("file", "line") for name in ("d", "clean"))
+    assert ours.equals(clean)
+
+
+@pytest.mark.parametrize("tables", [["sources"], TABLES], ids=str)
+def test_records_are_given_up_only_on_request(tmp_path, log, tables):
+    for table in tables:
+        first(tmp_path, table).unlink()
+    write_lines(log, [record(8), record(9)])
+    with pytest.raises(loopcost.LoopcostError, match=f"came from {log}. The dataset is as it was"):
+        loopcost.build(log, tmp_path / "d")
+    assert Dataset.at(tmp_path / "d").manifest().counts["kept"] == 3
+    loopcost.build(log, tmp_path / "d", drop_lost=True)
+    assert loopcost.load(tmp_path / "d")["id"].to_list() == ["r3", "r8", "r9"]
+    assert loopcost.verify(tmp_path / "d")["ok"]
+
+
+def test_sources_are_mended_from_a_log_that_has_moved(tmp_path, log):
+    flip(first(tmp_path, "sources"))
+    assert loopcost.build(log.rename(log.with_name("b.jsonl")), tmp_path / "d")["kept"] == 3
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "manifest.spare.json"])
+def test_either_manifest_restores_the_other(tmp_path, log, name):
+    manifest = tmp_path / "d" / name
+    for harm in manifest.unlink, lambda: manifest.write_text("{"):
+        harm()
+        [damage] = loopcost.verify(tmp_path / "d")["damage"]
+        assert damage.startswith(f"{manifest} is")
+        loopcost.build([], tmp_path / "d")
+        assert_same_tables(tmp_path / "d", tmp_path / "clean")
+
+
+def test_tables_without_any_manifest_are_set_aside(tmp_path, log):
+    for manifest in (tmp_path / "d").glob("manifest*"):
+        manifest.unlink()
+    assert loopcost.build(write_lines(log, [record(9)]), tmp_path / "d")["kept"] == 1
+    assert pl.read_parquet(tmp_path / "d/set-aside/kernels")["id"].to_list() == ["r0", "r2", "r3"]
