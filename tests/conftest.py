@@ -12,6 +12,8 @@ from loopcost.pipeline.compiling import ensure_compiled
 from tests import s3
 from tests.support import SAMPLE, SHARED
 
+pytest_plugins = ["tests.clusters.daemons", "tests.skips"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -28,8 +28,7 @@ def build(
 ) -> dict[str, int]:
     """Add records to the dataset at `out`. Return its `read`, `kept`, `duplicates` and `rejected`.
 
-    `workers` is the number of Dask workers: 0 stays in this process, and None chooses. Workers
-    import the main module, so a script that starts them needs `if __name__ == "__main__":`.
+    `workers` is the number of Dask workers: 0 stays in this process, and None chooses.
     `features` names the families. `device` is for files of bare IR, `sizes` and `scopes` add to
     each record's own, and `device_files` describe further devices. `progress` is called with the
     bytes done and the bytes in all.

@@ -16,7 +16,9 @@ from loopcost.errors import LoopcostError
 
 class SchedulerLost(LoopcostError):
     def __init__(self) -> None:
-        super().__init__("the Dask scheduler has gone or dropped the tasks: run again once it is up")
+        super().__init__(
+            "the Dask scheduler has gone or dropped the tasks: run again once it is up"
+        )
 
 
 class _Invocation:

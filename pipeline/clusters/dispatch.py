@@ -131,7 +131,9 @@ class Dispatcher:
 
 async def _unfit(client: Any, worker: str) -> str | None:
     try:
-        return versions.difference(await calls.ask(client, worker, calls.packed(versions.installed)))
+        return versions.difference(
+            await calls.ask(client, worker, calls.packed(versions.installed))
+        )
     except calls.SchedulerLost:
         raise
     except Exception as error:
