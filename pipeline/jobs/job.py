@@ -12,7 +12,7 @@ from typing import Any
 from loopcost.errors import BadJob, LoopcostError
 from loopcost.extractors.devices import hint
 from loopcost.extractors.features.families import choose
-from loopcost.models.folder import unpack
+from loopcost.models.folder import finding_damage, unpack
 from loopcost.models.splits import TEST_FRACTION
 from loopcost.pipeline import model_files, storage
 from loopcost.pipeline.clusters import Cluster
@@ -175,9 +175,9 @@ def _training(table: dict[str, Any], build: Building, folder: str) -> Training:
         needed = ["per_store"]
     if parent:
         parent = parent if parent == model_files.DEFAULT else _placed(parent, folder)
-        with blaming("train.from:"):
+        with blaming("train.from:"), finding_damage(parent):
             description, _ = unpack(model_files.reader(parent), parent)
-        needed = list(description["schema"]["features"])
+            needed = list(description["schema"]["features"])
     if build.features and (missing := [name for name in needed if name not in build.features]):
         raise BadJob(f"{fixing[0]} needs {', '.join(missing)}: add that to build.features")
     table |= {"features": features, "parent": parent}

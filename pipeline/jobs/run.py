@@ -149,6 +149,6 @@ class _Run:
 
 
 def _cause_of(error: BaseException) -> str:
-    if isinstance(error, KeyboardInterrupt):
+    if isinstance(error, KeyboardInterrupt | SystemExit):
         return "the run was stopped by a signal, and the next one will finish its work"
     return str(error) if isinstance(error, LoopcostError) else f"{type(error).__name__}: {error}"
