@@ -13,7 +13,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c r
 TVM017 := PYTHONPATH=. $(SHARED)/tools/tvm017
 
 .PHONY: setup dataset model test lint test-install bench lowering tuning accuracy parity constants sample docs lock
-.PHONY: default-model imports
+.PHONY: default-model imports frontends scale kills
 .DELETE_ON_ERROR:
 
 setup: .venv/setup.done
@@ -54,9 +54,18 @@ lint: .venv/test.done
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# BENCH may name parts.
 bench: setup
-	$(BIN)/python -m benchmarks.speed $(SHARED)
+	$(BIN)/python -m benchmarks.speed $(SHARED) $(BENCH)
+
+frontends: setup
 	$(BIN)/python -m benchmarks.frontends $(SHARED)
+
+scale: setup
+	$(BIN)/python -m benchmarks.scale $(SHARED)
+
+kills: setup
+	$(BIN)/python -m benchmarks.kills $(SHARED)
 
 lowering: .venv/test.done
 	mkdir -p out

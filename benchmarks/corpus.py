@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,4 +21,19 @@ def side(records: Path, labels: Path, name: str) -> Iterator[str]:
 def write_side(records: Path, labels: Path, name: str, out: Path) -> Path:
     with out.open("w") as file:
         file.writelines(side(records, labels, name))
+    return out
+
+
+def write_copies(records: Path, copies: float, out: Path) -> Path:
+    """Under new ids and workload names, for timing only. A fraction takes lines at even steps."""
+    out.mkdir(parents=True, exist_ok=True)
+    for path in sorted(records.glob("*.jsonl.zst")):
+        with zstd.open(path, "rt") as lines:
+            originals = list(map(json.loads, lines))
+        for copy in range(math.ceil(copies)):
+            step = max(round(1 / (copies - copy)), 1)
+            with zstd.open(out / f"{copy:03}.{path.name}", "wt") as file:
+                for record in originals[::step]:
+                    names = {name: f"{record[name]}#{copy}" for name in ("id", "workload")}
+                    file.write(json.dumps(record | names) + "\n")
     return out

@@ -1,42 +1,106 @@
-"""Times whole builds beside TVM's C++ extractors: `python -m benchmarks.speed SHARED`."""
+"""Speed, memory and size, as ratios: `python -m benchmarks.speed SHARED [PART...]`."""
 
-import json
+import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.processes import loopcost
+from fsspec.compression import zstd
 
-_TVM = "--workers 0 --features itervar,curve,per_store"
-BUILDS = (_TVM, f"{_TVM},cost", f"{_TVM},cost,buffers,vectors", "--workers 0", "--workers 2")
+from benchmarks import kernels
+from benchmarks.corpus import write_copies
+from benchmarks.processes import Usage, disk_bytes, loopcost, python
+from loopcost import info
+from loopcost.pipeline.compiling import ensure_compiled
+
+REPEATS = 3  # of the builds beside TVM, in turns, since the speed of a shared machine drifts
+TVM_FAMILIES = ("--features", "itervar,curve,per_store")
 
 
-def main(shared: Path, scratch: Path) -> None:
-    corpus, cache = shared / "corpus/cuda", str(scratch / "cache")
-    tiny = shared / "corpus/more/tensorcore.unmeasured.jsonl.zst"
-    cold, warm = (
-        loopcost("build", tiny, "--out", scratch / name, "--workers", "0", NUMBA_CACHE_DIR=cache)
-        for name in ("cold", "warm")
-    )
-    print(f"First run: {cold.wall_seconds - warm.wall_seconds:.0f} s more, {cold.peak_mb:.0f} MB")
+class Bench:
+    def __init__(self, shared: Path, scratch: Path) -> None:
+        self.shared, self.scratch = shared, scratch
+        self.corpus, self.out = shared / "corpus/cuda", scratch / "dataset"
 
-    tools = shared / "tools"
-    tvm_ms = float(subprocess.check_output([tools / "tvm017", tools / "time_tvm.py"]))
-    print(f"TVM's extractors: {tvm_ms:.3f} ms of CPU a record")
-    for number, options in enumerate(BUILDS):
-        out = scratch / str(number)
-        usage = loopcost("build", corpus, "--out", out, *options.split(), NUMBA_CACHE_DIR=cache)
-        records = json.loads((out / "manifest.json").read_text())["counts"]["kept"]
-        ms = usage.cpu_seconds / records * 1e3
-        size = sum(path.stat().st_size for path in out.rglob("*.parquet"))
-        print(
-            f"build {options}: {ms:.3f} ms of CPU a record, "
-            f"{tvm_ms / ms:.1f} times faster; {usage.wall_seconds:.1f} s, "
-            f"{usage.peak_mb:.0f} MB, {size / records:.0f} bytes a record"
+    def build(self, inputs: Path, *options: str, **environment: str) -> Usage:
+        shutil.rmtree(self.out, ignore_errors=True)
+        return loopcost("build", inputs, "--out", self.out, *options, **environment)
+
+    def tvm_ms(self) -> float:
+        tools = self.shared / "tools"
+        return float(subprocess.check_output([tools / "tvm017", tools / "time_tvm.py"]))
+
+    def first_run(self) -> None:
+        tiny = self.shared / "corpus/more/tensorcore.unmeasured.jsonl.zst"
+        usage = self.build(tiny, "--workers", "0", NUMBA_CACHE_DIR=str(self.scratch / "cache"))
+        print(f"A first run, which compiles: {usage}")
+
+    def against_tvm(self) -> None:
+        rounds = []
+        for _ in range(REPEATS):
+            builds = (self.build(self.corpus, "--workers", "0", *f) for f in (TVM_FAMILIES, ()))
+            seconds = [usage.cpu_seconds for usage in builds]
+            ours = [1e3 * each / info(self.out)["kept"] for each in seconds]
+            rounds.append([self.tvm_ms(), *ours, kernels.scoring_ms(self.shared)])
+        names = ("TVM's extractors", "TVM's three families", "Every family", "Scoring 2,048")
+        tvm = median(times[0] for times in rounds)
+        for name, times in zip(names, zip(*rounds, strict=True), strict=True):
+            each = ", ".join(f"{ms:.3f}" for ms in times)
+            print(f"{name}: {each} ms of CPU a record; {tvm / median(times):.1f} times faster")
+        text = sum(len(zstd.decompress(path.read_bytes())) for path in self.corpus.iterdir())
+        print(f"The dataset is {disk_bytes(self.out) / text:.1%} of the uncompressed records")
+
+    def ten_times(self) -> None:
+        once, tenfold = (write_copies(self.corpus, n, self.scratch / f"x{n}") for n in (1, 10))
+        small, two = (self.build(inputs, "--workers", "2") for inputs in (once, tenfold))
+        one = self.build(tenfold, "--workers", "1")
+        print(f"Two workers, the corpus: {small}. Ten times the corpus: {two}. One worker: {one}")
+        print(f"Two workers against one: {one.wall_seconds / two.wall_seconds:.2f} times faster")
+        time, memory = two.wall_seconds / small.wall_seconds, two.peak_mb / small.peak_mb
+        print(f"Ten times the corpus: {time:.1f} times the time, {memory:.2f} times the memory")
+
+    def statements(self) -> None:
+        print(f"Ten times the statements: {kernels.statements_ratio():.1f} times the time at worst")
+
+    def start_up(self) -> None:
+        turns = [(loopcost("--help"), python("-c", "import polars")) for _ in range(9)]
+        ours, polars = (median(u.wall_seconds for u in its) for its in zip(*turns, strict=True))
+        print(f"--help: {ours:.2f} s, {ours / polars:.2f} times importing polars")
+
+    def increments(self) -> None:
+        logs = Path(
+            shutil.copytree(self.corpus, self.scratch / "logs", copy_function=shutil.copyfile)
         )
+        logs.chmod(0o700)
+        first = self.build(logs).wall_seconds
+        imports = python("-c", "import loopcost.cli, loopcost.pipeline.building.run").wall_seconds
+        unchanged = loopcost("build", logs, "--out", self.out).wall_seconds
+        for more in write_copies(self.corpus, 0.01, self.scratch / "more").iterdir():
+            with (logs / more.name.partition(".")[2]).open("ab") as log:
+                log.write(more.read_bytes())
+        grown = loopcost("build", logs, "--out", self.out).wall_seconds
+        print(f"The first build: {first:.1f} s, of which start-up {imports:.1f} s")
+        for name, seconds in ("Unchanged", unchanged), ("With 1% appended", grown):
+            aside = (seconds - imports) / (first - imports)
+            print(f"{name}: {seconds:.1f} s, {seconds / first:.1%}; start-up aside {aside:.1%}")
 
+
+PARTS: dict[str, Callable[[Bench], None]] = {
+    "first-run": Bench.first_run,
+    "tvm": Bench.against_tvm,
+    "increments": Bench.increments,
+    "statements": Bench.statements,
+    "help": Bench.start_up,
+    "ten-times": Bench.ten_times,
+}
 
 if __name__ == "__main__":
+    ensure_compiled()
     with TemporaryDirectory() as folder:
-        main(Path(sys.argv[1]), Path(folder))
+        bench = Bench(Path(sys.argv[1]), Path(folder))
+        for part in sys.argv[2:] or PARTS:
+            PARTS[part](bench)
+            sys.stdout.flush()

@@ -25,6 +25,8 @@ def _ir(value: Any) -> bytes:
 
 
 def _label(value: Any) -> str:
+    if isinstance(value, str) and value.isascii():
+        return value
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError("must be a string")
     return str(value).encode().decode()

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,7 +19,8 @@ MAX_JSON_DEPTH = 100
 FAILURE_SECONDS = 1e9  # what AutoTVM logs for a failed trial; Ansor and MetaSchedule log 1e10
 
 _REQUIRED = ("ir", "workload", "device")
-_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
+_WORD = re.compile(r"\w+")
 
 
 class BadRecord(Exception):
@@ -93,7 +95,7 @@ def _decode_piece(piece: Piece) -> Iterator[Line]:
 
 def _load(text: bytes) -> Any:
     try:
-        return json.loads(text.decode("utf-8-sig"))
+        return json.loads(text.removeprefix(BOM_UTF8).decode())
     except UnicodeDecodeError as error:
         raise BadRecord("not UTF-8; save the file as UTF-8", f"column {error.start + 1}") from None
     except json.JSONDecodeError as error:
@@ -133,7 +135,7 @@ def to_record(value: Any, defaults: Mapping[str, Mapping[str, Any]] = {}) -> Rec
     if max(runtimes, default=0) >= FAILURE_SECONDS:
         runtimes, error_text = [], error_text or "the runtime is a tuner's mark of failure"
     seconds = None if error_text or not any(runtimes) else math.fsum(runtimes) / len(runtimes)
-    leading_word = re.search(r"\w+", checked["workload"])
+    leading_word = _WORD.search(checked["workload"])
     return Record(
         key=key,
         id=checked.get("id", key),
@@ -156,6 +158,8 @@ def to_record(value: Any, defaults: Mapping[str, Mapping[str, Any]] = {}) -> Rec
 
 
 def _with_standard_names(value: Mapping[Any, Any]) -> dict[str, Any]:
+    if value.keys() <= FIELDS.keys():
+        return dict(value)
     given = {}
     for name, item in value.items():
         standard = name if name in FIELDS else str(name).strip().lower()

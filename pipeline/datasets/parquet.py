@@ -11,6 +11,9 @@ from loopcost.pipeline.datasets.manifest import File
 
 ROW_GROUP_BYTES = 64 << 20
 
+_SEARCHED = ("workload", "device", "status")
+_REPETITIVE = (*_SEARCHED, "operator", "file", "dialect", "outcome", "curve_", "itervar_")
+
 
 class Writer:
     """A Parquet file built in memory, since a file that fails halfway must not appear."""
@@ -18,13 +21,7 @@ class Writer:
     def __init__(self, schema: pa.Schema) -> None:
         self._schema, self._sink, self._rows = schema, pa.BufferOutputStream(), 0
         self._waiting: list[pa.Table] = []
-        searched = [
-            field.name for field in schema if field.name in ("workload", "device", "status")
-        ]
-        self._writer = pq.ParquetWriter(
-            self._sink, schema, compression="zstd", write_statistics=searched, store_schema=False,
-            use_dictionary="ir" not in schema.names, write_page_checksum=True,
-        )  # fmt: skip
+        self._writer = pq.ParquetWriter(self._sink, schema, **_options(schema.names))
 
     def add(self, columns: Sequence[Any]) -> None:
         self._waiting.append(pa.Table.from_arrays(columns, schema=self._schema))
@@ -42,6 +39,20 @@ class Writer:
         self._writer.close()
         content = memoryview(self._sink.getvalue())
         return content, File(self._rows, len(content), md5(content))
+
+
+def _options(columns: Sequence[str]) -> dict[str, Any]:
+    """The encodings that gave the smallest files for their time, on real logs."""
+    repetitive = [name for name in columns if name.startswith(_REPETITIVE)]
+    return {
+        "compression": "zstd",
+        "compression_level": 6 if "ir" in columns else 3,
+        "use_dictionary": "touches" in columns or repetitive,
+        "max_rows_per_page": 1 << 20,
+        "write_statistics": [name for name in columns if name in _SEARCHED],
+        "write_page_checksum": True,
+        "store_schema": False,
+    }
 
 
 def md5(content: bytes | memoryview) -> str:
