@@ -2,6 +2,9 @@
 
 import errno
 import json
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import fsspec
 import pytest
@@ -45,7 +48,22 @@ def test_a_job_from_s3_to_s3(site, records, bucket):
     assert len(store.find(f"{bucket}/copy")) == 2
 
 
-def test_credentials_reach_no_summary(site, monkeypatch):
+def test_the_credentials_of_an_input_reach_nothing(site, caplog):
+    caplog.set_level("INFO", "loopcost")
+    site.append(["broken"])
+    handler = partial(SimpleHTTPRequestHandler, directory=site.log.parent)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://me:hunter2@127.0.0.1:{server.server_port}/a.jsonl?token=hunter2"
+        site.file.write_text(site.file.read_text().replace("logs", url))
+        plan, summary = site.run(dry_run=True), site.run()
+        server.shutdown()
+    assert (summary["status"], summary["lines"]["rejected"]) == ("promoted", 1)
+    assert "hunter2" not in f"{plan} {caplog.text}"
+    assert [p for p, content in site.files().items() if b"hunter2" in (content or b"")] == [site.file]  # fmt: skip
+
+
+def test_credentials_in_an_error_reach_no_summary(site, monkeypatch):
     def fail(*_):
         raise RuntimeError("ftp://me:hunter2@store/a?X-Amz-Signature=hunter2 went away")
 
