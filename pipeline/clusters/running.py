@@ -47,6 +47,7 @@ def running(cluster: Cluster, useful: int) -> Iterator[Pool]:
     workers = cluster.workers or max(
         1, min(DEFAULT_WORKERS if cluster.queue else CPU_COUNT, useful)
     )
+    cluster.script()  # A queue's library is imported here, and not beside the caller's imports.
     loop = asyncio.new_event_loop()
     dispatcher = Dispatcher(loop, expected=1 if cluster.queue or cluster.scheduler else workers)
     main = loop.create_task(_run(cluster, workers, dispatcher))

@@ -6,7 +6,9 @@ import re
 import shlex
 import sys
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
+from unittest import mock
 
 from loopcost.errors import LoopcostError
 from loopcost.pipeline.clusters.environment import WORKER_ENVIRONMENT
@@ -21,11 +23,21 @@ _SECRET = re.compile(r"(?i)secret|token|passw|pwd|_pass|credential|key|auth|sig=
 def make_job(queue: str, options: Mapping[str, Any], scheduler: str, name: str) -> Any:
     """A job of dask-jobqueue, not yet submitted."""
     try:
-        job_class = pkgutil.resolve_name(f"dask_jobqueue.{QUEUES[queue].job_class}")
+        job_class = _job_class(queue)
     except ImportError as error:
         raise LoopcostError(f"{queue} needs an extra: pip install 'loopcost[queues]'") from error
     logging.getLogger("dask_jobqueue").setLevel(logging.ERROR)  # it logs scripts, secrets and all
-    return job_class(scheduler, name=name, **_arguments(queue, quoted_options(queue, options)))
+    arguments = _arguments(queue, quoted_options(queue, options))
+    if "://127." in scheduler and "interface" not in options:  # or workers listen everywhere
+        arguments["worker_extra_args"] += ["--host", "127.0.0.1"]
+    return job_class(scheduler, name=name, **arguments)
+
+
+@cache
+def _job_class(queue: str) -> Any:
+    # Its import makes Ctrl-C exit with status 0, or fails for trying to outside the main thread.
+    with mock.patch("signal.signal"):
+        return pkgutil.resolve_name(f"dask_jobqueue.{QUEUES[queue].job_class}")
 
 
 def shown_script(queue: str, options: Mapping[str, Any]) -> str:

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -142,7 +143,8 @@ def scheduler(tmp_path_factory):
 @pytest.fixture(scope="module")
 def slurm():
     """Slurm's commands reach it from this process and its children."""
-    pytest.importorskip("dask_jobqueue", reason="Slurm needs the extra `queues`")
+    if not find_spec("dask_jobqueue"):
+        pytest.skip("Slurm needs the extra `queues`")
     if missing := [program for program in _SLURM_PROGRAMS if not shutil.which(program)]:
         pytest.skip(f"Slurm is not installed: there is no {missing[0]}")
     if os.geteuid():

@@ -1,9 +1,11 @@
 import logging
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import tomllib
+from importlib.util import find_spec
 
 import pytest
 
@@ -12,7 +14,7 @@ from loopcost.pipeline.clusters import Cluster
 from loopcost.pipeline.clusters.queues import OPTIONS, QUEUES
 from tests.support import ROOT
 
-pytest.importorskip("dask_jobqueue", reason="job queues need the extra `queues`")
+pytestmark = pytest.mark.skipif(not find_spec("dask_jobqueue"), reason="needs the extra `queues`")
 
 SLURM = 'queue = "slurm"\n'
 TEXTS = ["a\n#SBATCH --hold", "a\rb", "a\0", "$(id)", "`id`", "a; id", "a --hold", 'a" --hold "', "a' '", "a\\", "a #b", "--hold"]  # fmt: skip
@@ -124,3 +126,8 @@ def test_the_manual_has_every_setting_and_its_examples_are_valid():
 def test_settings_do_not_import_dask():
     code = "import sys, loopcost.pipeline.clusters as c; c.Cluster(queue='slurm'); sys.exit('dask' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0
+
+
+def test_a_script_leaves_ctrl_c_alone():
+    Cluster(queue="slurm").script()
+    assert signal.getsignal(signal.SIGINT) in (signal.default_int_handler, signal.SIG_IGN)
