@@ -8,7 +8,7 @@ from typing import Any
 from uuid import uuid4
 
 from distributed.client import FutureCancelledError
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 from distributed.protocol.pickle import dumps
 
 from loopcost.errors import LoopcostError

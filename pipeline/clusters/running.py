@@ -97,8 +97,7 @@ async def _run(cluster: Cluster, workers: int, dispatcher: Dispatcher) -> None:
             address = cluster.scheduler.rstrip("/")
             dispatcher.advice = f"the scheduler at {address} has none that is free"
         else:
-            scheduler = await _start_scheduler(cluster)
-            stack.push_async_callback(scheduler.close)
+            scheduler = await _start_scheduler(cluster, stack)
             address = scheduler.address
         async with asyncio.TaskGroup() as group:
             if cluster.queue:
@@ -106,16 +105,17 @@ async def _run(cluster: Cluster, workers: int, dispatcher: Dispatcher) -> None:
                 group.create_task(jobs.keep(scheduler, workers))
             elif not cluster.scheduler:
                 group.create_task(keep_workers(address, workers, dispatcher))
-            group.create_task(follow(address, dispatcher, cluster.wait_seconds))
-            await dispatcher.keep_deadline(cluster.wait_seconds)
+            await follow(address, dispatcher, cluster.wait_seconds)
 
 
-async def _start_scheduler(cluster: Cluster) -> Any:
+async def _start_scheduler(cluster: Cluster, stack: AsyncExitStack) -> Any:
     place = {key: cluster.options[key] for key in ("host", "interface") if key in cluster.options}
     place = place or {"host": socket.gethostname() if cluster.queue else "127.0.0.1"}
     port = cluster.options.get("port", 0)
     try:
-        return await distributed.Scheduler(**place, port=port, dashboard_address="127.0.0.1:0")
+        scheduler = distributed.Scheduler(**place, port=port, dashboard_address="127.0.0.1:0")
+        stack.push_async_callback(scheduler.close)  # it may be stopped halfway through its start
+        return await scheduler
     except (OSError, RuntimeError, ValueError) as error:
         where = "".join(f"{key} {value}" for key, value in place.items())
         raise LoopcostError(f"cannot listen on {where}: {error.__cause__ or error}") from error
