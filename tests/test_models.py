@@ -156,7 +156,7 @@ def test_a_dataset_must_have_the_columns_that_are_asked_for(tmp_path):
     loopcost.build(log, tmp_path / "d", features=["curve"])
     with pytest.raises(loopcost.LoopcostError, match="DATASET --features per_store"):
         loopcost.train(tmp_path / "d", tmp_path / "m", recipe="tenset")
-    with pytest.raises(loopcost.LoopcostError, match="folder with --features cost,profile"):
+    with pytest.raises(loopcost.LoopcostError, match="DATASET --features cost,profile"):
         loopcost.train(tmp_path / "d", tmp_path / "m", parent="default")
 
 
