@@ -1,16 +1,16 @@
 """The catalogue of devices: the packaged descriptions and the user's, found by a loose name."""
 
 import logging
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib import resources
 
+from loopcost.aliases import Inputs, Location, locations
 from loopcost.errors import LoopcostError
 from loopcost.extractors.devices import Device, hint
 from loopcost.pipeline.device_format import Description, parse
 from loopcost.pipeline.device_names import Key, key_of, looks_intel
-from loopcost.pipeline.storage import Location, locate
+from loopcost.pipeline.storage import locate
 
 log = logging.getLogger(__name__)
 
@@ -22,11 +22,13 @@ class Catalogue:
         self._found: dict[str, Description] = {}
 
     @classmethod
-    def load(cls, user_files: Sequence[Location] = ()) -> "Catalogue":
+    def load(cls, user_files: Inputs = ()) -> "Catalogue":
         """`user_files` are TOML files, or folders of them. A later file wins over an earlier."""
         catalogue = cls()
-        user_files = [user_files] if isinstance(user_files, str | os.PathLike) else user_files
-        for file, content in (*_packaged(), *(f for at in user_files for f in _read(at))):
+        for file, content in (
+            *_packaged(),
+            *(f for at in locations(user_files) for f in _read(at)),
+        ):
             catalogue._add(parse(content, file, catalogue._known))
         return catalogue
 

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 from loopcost.errors import LoopcostError
 from loopcost.pipeline import local_files as files
+from loopcost.pipeline.archives import CutOff, Damaged, codec_by_suffix, packed
 
 Record = dict[str, Any]
 
@@ -28,7 +29,7 @@ def append(path: Path, lines: Iterable[bytes]) -> None:
     """Add whole lines in one write. In an archive they are a frame, which needs no closing."""
     if text := b"".join(lines):
         with path.open("ab") as file:
-            file.write(files.packed(path, text))
+            file.write(packed(text, codec_by_suffix(path)))
 
 
 class Journal:
@@ -42,7 +43,7 @@ class Journal:
             raise LoopcostError(f"{path} is not a file: give --out a name such as records.jsonl")
         self.path, self.held = path, set[Any]()
         self._key_of, self._pending = key_of, list[bytes]()
-        self._frame, self._is_new = frame if files.codec_of(path) else 1, not path.exists()
+        self._frame, self._is_new = frame if codec_by_suffix(path) else 1, not path.exists()
         path.parent.mkdir(parents=True, exist_ok=True)
         with ExitStack() as locks:
             locks.enter_context(self._locked(path))
@@ -83,9 +84,9 @@ class Journal:
             for number, line in enumerate(self._lines(), 1):
                 if not line.isspace() and not _is_torn(line):
                     self._note(line, number)
-        except files.CutOff:
+        except CutOff:
             return False
-        except files.Damaged as error:
+        except Damaged as error:
             raise LoopcostError(f"{error}, so nothing can be added: choose another --out") from None
         return line.endswith(b"\n")
 
@@ -117,7 +118,7 @@ class Journal:
         return lock
 
     def _whole_lines(self) -> Iterator[bytes]:
-        with suppress(files.CutOff):
+        with suppress(CutOff):
             for line in self._lines():
                 if not _is_torn(line):
                     yield line.removesuffix(b"\n") + b"\n"

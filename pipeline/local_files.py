@@ -1,35 +1,23 @@
 """Local files of records, read without fsspec."""
 
 import glob
-import gzip
-import importlib
 import json
 import logging
 import os
 import re
-import sys
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from loopcost.aliases import Inputs, Location, locations
 from loopcost.errors import LoopcostError
+from loopcost.pipeline import archives
 
 MAX_LINE_BYTES = 16 << 20
 
 _RECORD_FILE = re.compile(r"\.jsonl(\.gz|\.zst)?$", re.IGNORECASE)
 
-Location = str | os.PathLike[str]
-
 log = logging.getLogger(__name__)
-
-
-class Damaged(LoopcostError):
-    """An archive that cannot be read to its end."""
-
-
-class CutOff(Damaged):
-    """One that is sound as far as it goes."""
 
 
 def local(location: Location) -> Path:
@@ -41,12 +29,11 @@ def local(location: Location) -> Path:
     return Path(name).expanduser()
 
 
-def find(inputs: Location | Iterable[Location]) -> list[Path]:
+def find(inputs: Inputs) -> list[Path]:
     """Every file once, sorted by name."""
-    locations = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    if not locations:
+    if not (given := locations(inputs)):
         raise LoopcostError("no input was given: name files, folders or globs of records")
-    return sorted({path.resolve(): path for at in locations for path in _expand(at)}.values())
+    return sorted({path.resolve(): path for at in given for path in _expand(at)}.values())
 
 
 def _expand(location: Location) -> Iterator[Path]:
@@ -67,32 +54,13 @@ def _expand(location: Location) -> Iterator[Path]:
             raise LoopcostError(f"{match} cannot be read twice: save it as a file first")
 
 
-def packed(path: Path, text: bytes) -> bytes:
-    """Compressed as the suffix says, and the same for the same text."""
-    codec = codec_of(path)
-    return (
-        gzip.compress(text, mtime=0) if codec is gzip else codec.compress(text) if codec else text
-    )
-
-
 def lines(path: Path) -> Iterator[bytes]:
     """Each line with its end. One over the limit is cut short, and `to_object` refuses it."""
-    codec, number = codec_of(path), 1
-    damage = (gzip.BadGzipFile, zlib.error, getattr(codec, "ZstdError", zlib.error))
-    with (codec.open if codec else open)(path, "rb") as stream:
+    with path.open("rb") as stored:
         try:
-            while line := stream.readline(MAX_LINE_BYTES + 1):
-                rest = line
-                while len(rest) > MAX_LINE_BYTES and not rest.endswith(b"\n"):
-                    rest = stream.readline(MAX_LINE_BYTES + 1)
-                yield line
-                number += 1
-        except EOFError:
-            raise CutOff(f"{path} is cut off at line {number}") from None
-        except damage as error:
-            if str(error).endswith(r"(b'\x1f')"):  # gzip's words for a member cut after one byte
-                raise CutOff(f"{path} is cut off at line {number}") from None
-            raise Damaged(f"{path} is damaged ({error}) at line {number}") from None
+            yield from archives.lines(stored, archives.codec_by_suffix(path), MAX_LINE_BYTES)
+        except archives.Damaged as error:
+            raise type(error)(f"{path}: {error}") from None
 
 
 def to_object(line: bytes) -> dict[str, Any]:
@@ -110,13 +78,3 @@ def to_object(line: bytes) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ValueError("not a JSON object; give each record a line of its own")
     return value
-
-
-def codec_of(path: Path) -> Any:
-    if path.suffix.lower() != ".zst":
-        return gzip if path.suffix.lower() == ".gz" else None
-    try:
-        home = "compression" if sys.version_info >= (3, 14) else "backports"
-        return importlib.import_module(f"{home}.zstd")
-    except ImportError:
-        raise LoopcostError(f"{path} needs `pip install backports.zstd`") from None

@@ -58,7 +58,7 @@ def _functions() -> dict[str, Any]:
 
 def _modules(function: Any, target: Any, seed: int) -> Iterator[Any]:
     drawn = draw(function, target, seed, tensor_cores=True)
-    yield from (module for _, module in islice(drawn, SCHEDULES))
+    yield from (schedule.mod for _, schedule in islice(drawn, SCHEDULES))
     rules = (dlight.gpu.Matmul(), dlight.gpu.Reduction(), dlight.gpu.GeneralReduction())
     with target:
         yield dlight.ApplyDefaultSchedule(*rules, dlight.gpu.Fallback())(

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from loopcost.api import Inputs, Location, Progress, no_progress
+from loopcost.aliases import Inputs, Location, Progress, locations, no_progress
 from loopcost.errors import LoopcostError
 
 
@@ -47,12 +47,12 @@ def import_logs(
     tried, or there is no record at all, the rest is saved and then `LoopcostError` is raised.
     """
     from loopcost.pipeline.importing import run
-    from loopcost.pipeline.importing.process import Setup
     from loopcost.pipeline.importing.tables.rows import TableOptions
+    from loopcost.pipeline.importing.workers import Setup
 
     if not timeout > 0:
         raise LoopcostError(f"--timeout {timeout} must be above zero")
-    files = [workloads] if isinstance(workloads, str | os.PathLike) else list(workloads)
+    files = locations(workloads)
     for file in files:
         if not Path(file).is_file():
             raise LoopcostError(f"--workloads {file} is not a file: check the path")

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from loopcost.api import Inputs, Location, Progress, no_progress
+from loopcost.aliases import Inputs, Location, Progress, locations, no_progress
 from loopcost.errors import LoopcostError
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ def sample(
     from loopcost.pipeline.sampling.targets import limits_of
     from loopcost.pipeline.sampling.workloads import load
 
-    loaded = load([workloads] if isinstance(workloads, str | os.PathLike) else workloads)
+    loaded = load(locations(workloads))
     limits = limits_of(device, backend, Catalogue.load(device_files))
     order = None if model is None else _chooser(model, device_files).order
     return run.sample(loaded, run.Request(device, limits, count, seed, order), local(out), progress)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -12,21 +12,21 @@ from typing import Any
 
 from dask.system import CPU_COUNT
 
+from loopcost.aliases import Inputs, Location, Progress
 from loopcost.errors import LoopcostError
+from loopcost.pipeline.children import Message
 from loopcost.pipeline.importing.entries import Blocked, Entry, Skip, Trial
 from loopcost.pipeline.importing.files import count_lines
-from loopcost.pipeline.importing.process import Reply, Setup
 from loopcost.pipeline.importing.skips import Skips
 from loopcost.pipeline.importing.sources import Source, find_sources
 from loopcost.pipeline.importing.tables.rows import TableOptions
 from loopcost.pipeline.importing.tallies import Tally, summarise
 from loopcost.pipeline.importing.trials import completed
-from loopcost.pipeline.importing.workers import Pool
+from loopcost.pipeline.importing.workers import Pool, Setup
 from loopcost.pipeline.inputs import InputFile
 from loopcost.pipeline.journal import Journal, Record, as_line
 from loopcost.pipeline.local_files import MAX_LINE_BYTES, local
 from loopcost.pipeline.records import BadRecord, to_record
-from loopcost.pipeline.storage import Location
 
 _LINES_FOR_A_WORKER = 50  # fewer take less time than importing TVM
 _FRAME = 32  # records, and so the most that a kill makes TVM replay again
@@ -41,7 +41,7 @@ class _Job:
     line: int
     position: int  # among the lines of all logs
     entry: Trial | Skip
-    reply: Future[Reply | Skip] | None = None
+    reply: Future[Message | Skip] | None = None
 
 
 @dataclass
@@ -119,13 +119,13 @@ class _Run:
 
 
 def import_logs(
-    inputs: Location | Iterable[Location],
+    inputs: Inputs,
     out: Location,
     setup: Setup,
     options: TableOptions,
     workers: int | None,
     retry: bool,
-    progress: Callable[[int, int], None],
+    progress: Progress,
 ) -> tuple[dict[str, Any], list[str]]:
     """The summary, and a message for each thing that kept lines from being tried."""
     found = find_sources(inputs, options)
@@ -182,7 +182,7 @@ def _when_due(jobs: Iterator[_Job], ahead: int) -> Iterator[_Job]:
     yield from waiting
 
 
-def _checked(trial: Trial, reply: Reply | None) -> Record | Skip:
+def _checked(trial: Trial, reply: Message | None) -> Record | Skip:
     """Only what `build` would take as a record."""
     record = completed(trial, reply) if reply else trial.record
     record = record | {"meta": record["meta"] | {"trial": trial.digest}}

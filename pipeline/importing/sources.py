@@ -3,14 +3,14 @@
 import glob
 import json
 import logging
-import os
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
+from loopcost.aliases import Inputs, Location, locations
 from loopcost.errors import LoopcostError
 from loopcost.pipeline.importing.entries import Entry, digest_of
 from loopcost.pipeline.importing.files import numbered_lines
@@ -18,7 +18,7 @@ from loopcost.pipeline.importing.tables.rows import TableOptions, read_table
 from loopcost.pipeline.importing.tables.sheets import is_table
 from loopcost.pipeline.importing.trials import Workload, read_trial
 from loopcost.pipeline.inputs import InputFile
-from loopcost.pipeline.storage import Location, locate
+from loopcost.pipeline.storage import locate
 from loopcost.pipeline.tuner_logs import Kind, tuner_of
 
 _HEAD_LINES = 200
@@ -73,12 +73,11 @@ class Found:
             self.failures.append(f"{file.name}: {error}")
 
 
-def find_sources(inputs: Location | Iterable[Location], options: TableOptions) -> Found:
-    locations = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    if not locations:
+def find_sources(inputs: Inputs, options: TableOptions) -> Found:
+    if not (given := locations(inputs)):
         raise LoopcostError("no input was given: name logs, tables, or folders of them")
     found = Found()
-    for location in locations:
+    for location in given:
         filesystem, path = locate(location)
         if filesystem.isfile(path):
             file = InputFile(filesystem, path, 0)

@@ -1,17 +1,18 @@
-"""The process that touches the drivers. Its arguments are a socket, a back end and a device."""
+"""The process that touches the drivers. Its arguments are a back end and a device."""
 
 import importlib
 import json
 import math
 import os
 import resource
+import select
 import signal
 import sys
 import threading
 from dataclasses import asdict
-from multiprocessing.connection import Connection
-from typing import Any
+from typing import IO, Any
 
+from loopcost.pipeline.children import MARK
 from loopcost.pipeline.measuring.program import Program
 from loopcost.pipeline.measuring.trial import attempt
 
@@ -20,13 +21,16 @@ _GRACE_SECONDS = 5
 
 def _end_with_parent() -> None:
     """Only the parent holds the other end of stdin, so this returns however it dies."""
-    os.read(sys.stdin.fileno(), 1)
+    hangup = select.poll()
+    hangup.register(sys.stdin, select.POLLHUP)
+    hangup.poll()
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
-def _serve(parent: Connection, backend_name: str, index: str) -> None:
+def _serve(replies: IO[str], backend_name: str, index: str) -> None:
     def answer(**fields: Any) -> None:
-        parent.send_bytes(json.dumps(fields).encode())
+        replies.write(f"\n{MARK}{json.dumps(fields)}\n")
+        replies.flush()
 
     try:
         backend = importlib.import_module(f"loopcost.pipeline.measuring.{backend_name}")
@@ -38,8 +42,7 @@ def _serve(parent: Connection, backend_name: str, index: str) -> None:
     except Exception as error:
         return answer(problem=f"{' '.join(str(error).split()):.300}")
     answer()
-    while True:
-        request = json.loads(parent.recv_bytes())
+    for request in map(json.loads, sys.stdin):
         # For an orphan whose driver hangs with the interpreter's lock held.
         signal.alarm(math.ceil(request["seconds"]) + _GRACE_SECONDS)
         outcome = attempt(driver, Program.from_dict(request["program"]), request["seconds"])
@@ -50,4 +53,7 @@ def _serve(parent: Connection, backend_name: str, index: str) -> None:
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    _serve(Connection(int(sys.argv[1])), *sys.argv[2:])
+    # What a kernel prints must not touch the conversation.
+    conversation = os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    _serve(conversation, *sys.argv[1:])

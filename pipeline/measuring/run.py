@@ -2,15 +2,16 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from loopcost.aliases import Inputs, Location, Progress
 from loopcost.errors import LoopcostError
 from loopcost.pipeline import local_files as files
+from loopcost.pipeline.archives import CutOff
 from loopcost.pipeline.journal import Journal, Record
-from loopcost.pipeline.local_files import Location
 from loopcost.pipeline.measuring.assembly import Assembler, platform_of
 from loopcost.pipeline.measuring.backends import Hardware, choose
 from loopcost.pipeline.measuring.jobs import Job, Jobs
@@ -23,11 +24,11 @@ log = logging.getLogger(__name__)
 
 
 def measure(
-    inputs: Location | Iterable[Location],
+    inputs: Inputs,
     out: Location,
     wanted: str | int | None,
     timeout: float,
-    progress: Callable[[int, int], None],
+    progress: Progress,
 ) -> dict[str, Any]:
     if not 0 < timeout <= MAX_TIMEOUT_SECONDS:
         raise LoopcostError(f"the timeout must be above 0 and at most {MAX_TIMEOUT_SECONDS:,} s")
@@ -67,7 +68,7 @@ def _without(inputs: list[Path], out: Path) -> list[Path]:
 
 
 def _holds_only_results(path: Path) -> bool:
-    with suppress(files.CutOff):
+    with suppress(CutOff):
         for line in files.lines(path):
             with suppress(ValueError):
                 if _identity(files.to_object(line)) is None:

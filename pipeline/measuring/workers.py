@@ -1,86 +1,38 @@
-"""Starts, asks and ends child processes, so that no kernel can hang or crash the command."""
+"""Runs programs in child processes, so that no kernel can hang or crash the command."""
 
-import json
 import os
-import signal
-import subprocess
 import sys
-import tempfile
-from contextlib import closing, suppress
-from multiprocessing import Pipe
-from typing import Any
+from contextlib import closing
 
 from loopcost.errors import LoopcostError
+from loopcost.pipeline.children import Child, Death, Message
 from loopcost.pipeline.measuring.backends import Hardware
 from loopcost.pipeline.measuring.program import BACKENDS, Program
 from loopcost.pipeline.measuring.trial import Outcome
 
 START_SECONDS = 120
 
-_LAST_WORDS_BYTES = 300
 
-
-class _Timeout(Exception):
-    pass
-
-
-class _Crash(Exception):
-    pass
-
-
-class _Child:
-    """It leads a process group, which takes in the compilers and linkers that a driver starts."""
+class _Child(Child):
+    """Without an `index`, it only lists the back end's devices."""
 
     def __init__(self, backend: str, index: int | None = None) -> None:
-        self._connection, theirs = Pipe()
-        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
-        arguments = [str(theirs.fileno()), backend, "" if index is None else str(index)]
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "loopcost.pipeline.measuring.child", *arguments],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=self._stderr,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-                # A killed child could leave PyOpenCL's cache locked.
-                env=os.environ
-                | {"PYTHONPATH": os.pathsep.join(sys.path), "PYOPENCL_NO_CACHE": "1"},
-            )
+        arguments = [backend, "" if index is None else str(index)]
+        super().__init__(
+            [sys.executable, "-P", "-m", "loopcost.pipeline.measuring.child", *arguments],
+            # A killed child could leave PyOpenCL's cache locked.
+            {"PYTHONPATH": os.pathsep.join(sys.path), "PYOPENCL_NO_CACHE": "1"},
+        )
 
-    def greeting(self) -> dict[str, Any]:
-        try:
-            return self.ask(None, START_SECONDS)
-        except (_Crash, _Timeout) as error:
-            return {"problem": f"the driver did not start ({error})"}
+    def greeting(self) -> Message:
+        if isinstance(reply := self.ask(None, START_SECONDS), Death):
+            return {"problem": f"the driver did not start ({self.error(reply, START_SECONDS)})"}
+        return reply
 
-    def ask(self, request: dict[str, Any] | None, seconds: float) -> dict[str, Any]:
-        try:
-            if request:
-                self._connection.send_bytes(json.dumps(request).encode())
-            if not self._connection.poll(seconds):
-                raise _Timeout(f"timeout: no result in {seconds:g} s")
-            return json.loads(self._connection.recv_bytes())
-        except (EOFError, ConnectionError):
-            raise _Crash(f"crash: {self._cause_of_death()}") from None
-
-    def _cause_of_death(self) -> str:
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(1)
-        self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - _LAST_WORDS_BYTES))
-        last_words = " ".join(self._stderr.read().decode(errors="replace").split())
-        self.close()
-        status = self._process.returncode
-        cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        return "; ".join(filter(None, [cause, last_words]))
-
-    def close(self) -> None:
-        if not self._connection.closed:
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.communicate()
-            self._connection.close()
-            self._stderr.close()
+    def error(self, death: Death, seconds: float) -> str:
+        if death.timed_out:
+            return f"timeout: no result in {seconds:g} s"
+        return "; ".join(filter(None, [f"crash: {death}", " ".join(self.last_words().split())]))
 
 
 def find_hardware() -> list[Hardware]:
@@ -105,18 +57,16 @@ class Worker:
         self._child: _Child | None = None
 
     def measure(self, program: Program) -> Outcome:
-        is_reused = self._child is not None
-        request = {"program": program.to_dict(), "seconds": self._seconds}
-        try:
-            outcome = Outcome(**self._started().ask(request, self._seconds))
-        except _Timeout as timeout:
-            outcome = Outcome(error=str(timeout))
-        except _Crash as crash:
-            if is_reused:  # An earlier kernel may have damaged the child's memory.
-                self.close()
-                return self.measure(program)
-            outcome = Outcome(error=str(crash))
-        if outcome.error:
+        is_reused, child = self._child is not None, self._started()
+        reply = child.ask({"program": program.to_dict(), "seconds": self._seconds}, self._seconds)
+        if not isinstance(reply, Death):
+            outcome = Outcome(**reply)
+        elif is_reused and not reply.timed_out:  # An earlier kernel may have damaged its memory.
+            self.close()
+            return self.measure(program)
+        else:
+            outcome = Outcome(error=child.error(reply, self._seconds))
+        if outcome.error or child.has_ended:
             self.close()
         return outcome
 

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def draw(function: Any, target: Any, seed: int, tensor_cores: bool) -> Iterator[tuple[str, Any]]:
-    """Distinct schedules, as text and as a module."""
+    """Distinct schedules, each with its text."""
     module = tvm.IRModule({"main": function.with_attr("tirx.noalias", True)})
     uses_cores = tensor_cores and bool(functions.dtypes(function) & {"float16", "int8"})
     context = _context(module, target, seed, uses_cores)
@@ -35,7 +35,7 @@ def draw(function: Any, target: Any, seed: int, tensor_cores: bool) -> Iterator[
             if (key := hashlib.sha256(text.encode()).digest()) not in seen:
                 seen.add(key)
                 fruitless = 0
-                yield text, candidate.sch.mod
+                yield text, candidate.sch
 
 
 def _context(module: Any, target: Any, seed: int, tensor_cores: bool) -> Any:

@@ -12,6 +12,7 @@ from typing import Any
 
 import tvm
 
+from loopcost.aliases import Progress
 from loopcost.errors import LoopcostError
 from loopcost.pipeline.journal import Journal, Record
 from loopcost.pipeline.measuring.assembly import Assembler
@@ -41,7 +42,7 @@ class Request:
 
 
 def sample(
-    workloads: Sequence[Workload], request: Request, out: Path, progress: Callable[[int, int], None]
+    workloads: Sequence[Workload], request: Request, out: Path, progress: Progress
 ) -> dict[str, int]:
     """A workload that fails costs only itself, and is reported at the end."""
     if not 1 <= request.count <= MAX_COUNT:
@@ -103,8 +104,8 @@ def _candidates(workload: Workload, request: Request) -> Iterator[tuple[Record, 
     """Records that lack their programs, with their modules, in the order to try them."""
     limits, seed = request.limits, int(_hash(request.seed, workload.name), 16)
     drawn = (
-        (_record(workload, request, text), module)
-        for text, module in draw(workload.function, limits.target(), seed, limits.has_tensor_cores)
+        (_record(workload, request, text), each.mod)
+        for text, each in draw(workload.function, limits.target(), seed, limits.has_tensor_cores)
     )
     if not request.order:
         yield from drawn

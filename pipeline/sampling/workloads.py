@@ -14,8 +14,9 @@ import tvm
 from tvm import te
 from tvm.script import ir, tirx
 
+from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
-from loopcost.pipeline.local_files import Location, local
+from loopcost.pipeline.local_files import local
 from loopcost.pipeline.measuring.program import DTYPES, MAX_ELEMENTS
 from loopcost.pipeline.sampling import functions
 from loopcost.pipeline.sampling.operators import OPERATORS

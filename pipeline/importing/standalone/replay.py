@@ -18,7 +18,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-MARK = "loopcost-reply "  # a wrapper around Python may print to the same stream
+MARK = "loopcost-reply "  # as in pipeline/children.py, which this cannot import
 INPUT_NAMES = ("data", "weight", "bias", *(f"input{number}x" for number in range(3, 64)))
 
 _defined: "dict[str, Any]" = {}  # by the user's files

@@ -1,0 +1,16 @@
+"""The types of arguments that every layer passes on."""
+
+import os
+from collections.abc import Callable, Iterable
+
+Location = str | os.PathLike[str]  # a path or a URL
+Inputs = Location | Iterable[Location]
+Progress = Callable[[int, int], None]  # given how much is done, and how much there is in all
+
+
+def locations(inputs: Inputs) -> list[Location]:
+    return [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+
+
+def no_progress(done: int, total: int) -> None:
+    """Report to nobody."""
