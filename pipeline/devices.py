@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib import resources
+from itertools import chain
 
 from loopcost.aliases import Inputs, Location, locations
 from loopcost.errors import LoopcostError
@@ -25,10 +26,7 @@ class Catalogue:
     def load(cls, user_files: Inputs = ()) -> "Catalogue":
         """`user_files` are TOML files, or folders of them. A later file wins over an earlier."""
         catalogue = cls()
-        for file, content in (
-            *_packaged(),
-            *(f for at in locations(user_files) for f in _read(at)),
-        ):
+        for file, content in chain(_packaged(), *map(_read, locations(user_files))):
             catalogue._add(parse(content, file, catalogue._known))
         return catalogue
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from loopcost.aliases import Progress, no_progress
 from loopcost.errors import LoopcostError
 from loopcost.models import health
 from loopcost.models.bootstrap import FEW_WORKLOADS
@@ -32,6 +33,7 @@ def evaluate(
     hold_out: str | Sequence[str],
     include_seen: bool,
     report: Location | None,
+    progress: Progress = no_progress,
 ) -> dict[str, Any]:
     if report is not None and not os.fspath(report).lower().endswith((".html", ".htm")):
         raise LoopcostError(f"the report is a web page: end its name in .html, unlike {report}")
@@ -43,7 +45,7 @@ def evaluate(
     also_seen = set(names) - set(model.seen.hold_out.devices)
     seen = replace(model.seen, devices=[*model.seen.devices, *also_seen])
     selection = Selection.of(outcomes, seen, asked, include_seen)
-    answers = _answers(model, dataset, selection.records, names)
+    answers = _answers(model, dataset, selection.records, names, progress)
     scored = Scored.of(outcomes, selection.records, answers)
     evaluation = Evaluation(scored, outcomes.operators, model.seen.workloads)
     checkup = health.Health.of(outcomes, dataset.scan("kernels", health.COLUMNS))
@@ -72,10 +74,12 @@ def _check_columns(model: Model, dataset: Dataset) -> None:
 
 
 def _answers(
-    model: Model, dataset: Dataset, records: Flags, names: Mapping[str, str]
+    model: Model, dataset: Dataset, records: Flags, names: Mapping[str, str], progress: Progress
 ) -> dict[str, Predictions]:
-    examples = read_examples(dataset, model.design, records, names)
-    parts = [model.predict(part, granted_threads()) for part in examples]
+    parts, done, total = [], 0, int(records.sum())
+    for part in read_examples(dataset, model.design, records, names):
+        parts.append(model.predict(part, granted_threads()))
+        progress(done := done + len(part.kernels), total)
     answers = {"model": Predictions(*map(np.concatenate, zip(*parts, strict=True)))}
     if "cost" in dataset.manifest().features:
         answers["estimate"] = _estimates(dataset, records)

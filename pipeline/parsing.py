@@ -11,7 +11,7 @@ from loopcost.extractors.frontends.gen import AssemblyError
 from loopcost.extractors.frontends.parsed import Problem
 from loopcost.pipeline.compiling import ensure_compiled
 from loopcost.pipeline.costing import Costing
-from loopcost.pipeline.reading import PIECE_LINES, Reader
+from loopcost.pipeline.reading import PIECE_LINES, Piece, Reader
 from loopcost.pipeline.records import Line, Record, decode
 
 SHOWN_REJECTS = 20
@@ -45,7 +45,7 @@ def stream(
     reader: Reader, costing: Costing, max_lines: int | None = None
 ) -> Iterator[tuple[list[Record], Batch]]:
     """Every readable record in order, duplicates included. Other lines get a warning."""
-    lines = islice(decode(reader.pieces()), max_lines)
+    lines = islice(decode(_reported(reader)), max_lines)
     read = rejected = assumed = 0
     for group in _groups(lines):
         for records, batch in parse_lines(group, costing):
@@ -67,6 +67,7 @@ def stream(
     if read == rejected > 0:
         reader.finish()
         raise LoopcostError("no line of the input is a readable record (see docs/records.md)")
+    reader.progress(1, 1)
 
 
 def one_line(reader: Reader, record_id: str | None) -> Line:
@@ -87,6 +88,13 @@ def one_kernel(line: Line, costing: Costing) -> tuple[Record, Batch]:
     for [record], batch in parse_lines([line], costing):
         return record, batch
     raise LoopcostError(line.complaint())
+
+
+def _reported(reader: Reader) -> Iterator[Piece]:
+    done, total = 0, sum(file.size for file in reader.files)
+    for piece in reader.pieces():
+        yield piece
+        reader.progress(done := min(done + piece.stored_bytes, total - 1), total)
 
 
 def _groups(lines: Iterable[Line]) -> Iterator[list[Line]]:

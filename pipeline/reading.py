@@ -15,6 +15,7 @@ from typing import IO, Any, Self
 from fsspec.compression import compr, zstd
 from fsspec.utils import infer_compression
 
+from loopcost.aliases import Progress, no_progress
 from loopcost.errors import LoopcostError
 from loopcost.extractors.frontends.gen import is_assembly
 from loopcost.pipeline.fields import FIELDS
@@ -64,6 +65,7 @@ class Reader:
     files: Sequence[InputFile]
     device: str | None = None
     defaults: Defaults = field(default_factory=dict)
+    progress: Progress = field(default=no_progress, kw_only=True)  # of `parsing.stream`
     any_device: bool = False
     failures: list[str] = field(default_factory=list)
 

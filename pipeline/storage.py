@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import fsspec
 
@@ -89,11 +89,16 @@ def publish(filesystem: fsspec.AbstractFileSystem, path: str, content: Any) -> N
 
 
 def write(location: Location, content: bytes) -> None:
-    """Write in place, since a user's output may be a pipe or a link."""
+    with create(location) as file:
+        file.write(content)
+
+
+def create(location: Location) -> IO[bytes]:
+    """A file to write in place, since a user's output may be a pipe or a link."""
     filesystem, path = locate(location)
     if not _is_object_store(filesystem):
         filesystem.makedirs(path.rpartition("/")[0] or "/", exist_ok=True)
-    filesystem.pipe_file(path, content)
+    return filesystem.open(path, "wb")
 
 
 def read(filesystem: fsspec.AbstractFileSystem, path: str) -> bytes | None:

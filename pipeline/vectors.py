@@ -13,6 +13,8 @@ from loopcost.models.labels import Doubles, Ints, Tasks, throughputs
 from loopcost.pipeline.compiling import ensure_compiled
 from loopcost.pipeline.costing import Costing
 from loopcost.pipeline.fields import check_sizes
+from loopcost.pipeline.parsing import stream
+from loopcost.pipeline.reading import Reader
 from loopcost.pipeline.records import BadRecord, Record, to_record
 
 T = TypeVar("T")
@@ -43,6 +45,16 @@ def from_texts(
         raise LoopcostError(f"sizes {error}") from None
     sources = [Source(text.encode(errors="replace"), checked) for text in texts]
     return [item for batch in _batches(sources, "text") for item in layout(batch)]
+
+
+def by_record(
+    reader: Reader, layouts: Mapping[str, Callable[[Batch], list[Any]]]
+) -> Iterator[dict[str, Any]]:
+    """Each readable record's id, and its features under the name of each layout."""
+    for records, batch in stream(reader, Costing()):
+        found = {name: arrange(batch) for name, arrange in layouts.items()}
+        for number, record in enumerate(records):
+            yield {"id": record.id} | {name: values[number] for name, values in found.items()}
 
 
 def parse_records(values: Iterable[Mapping[str, Any]]) -> Parts:

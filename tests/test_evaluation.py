@@ -194,7 +194,7 @@ def test_names_stay_text_in_a_terminal(plain, tmp_path):
 @pytest.mark.parametrize("separator", ",;\t")
 def test_names_stay_text_in_a_spreadsheet(separator):
     names = ["=1+1", " @SUM(A1)", "-2+3", "\uff1d1", "a;=1+1", "a\t=1", "a,=1", 'a"\n=1', "a\r=1"]
-    text = as_csv(["id", "score"], [pa.table({"id": names, "score": [1.5] * len(names)})])
+    text = "".join(as_csv([pa.table({"id": names, "score": [1.5] * len(names)})]))
     rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
     assert len(rows) == len(names) + 1
     assert [cell for row in rows for cell in row if cell.lstrip()[0] in "=+-@\uff1d"] == []

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from loopcost.api import Location
+from loopcost.aliases import Location, Progress, no_progress
 
 
 def evaluate(
@@ -13,6 +13,7 @@ def evaluate(
     hold_out: str | Sequence[str] = (),
     include_seen: bool = False,
     report: Location | None = None,
+    progress: Progress = no_progress,
 ) -> dict[str, Any]:
     """`top1`, `top5`, `pairwise` and the other figures, as plain values that make strict JSON.
 
@@ -24,4 +25,4 @@ def evaluate(
     from loopcost.pipeline import evaluating
     from loopcost.pipeline.dataset import Dataset
 
-    return evaluating.evaluate(model, Dataset.at(dataset), hold_out, include_seen, report)
+    return evaluating.evaluate(model, Dataset.at(dataset), hold_out, include_seen, report, progress)

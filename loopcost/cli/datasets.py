@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from loopcost.api import datasets
-from loopcost.cli import options
+from loopcost.cli import checks, options
 from loopcost.cli.display import print_table, progress_bar
 
 
@@ -16,12 +16,16 @@ def build(
     out: Annotated[str, typer.Option(metavar="DATASET", help="The folder to create or add to.")],
     workers: Annotated[
         int | None,
-        typer.Option(min=0, help="Dask workers; 0 stays in this process. [default: one a core]"),
+        typer.Option(
+            metavar="N", min=0, help="Dask workers; 0 stays in this process. [default: one a core]"
+        ),
     ] = None,
     features: Annotated[
         str | None,
         typer.Option(
-            help="Some of itervar,curve,per_store,cost,profile,buffers,vectors. [default: all]"
+            metavar="FAMILY,...",
+            callback=checks.families,
+            help="Some of itervar,curve,per_store,cost,profile,buffers,vectors. [default: all]",
         ),
     ] = None,
     device: options.Device = None,

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from loopcost.cli import options
 from loopcost.cli.display import print_table
+from loopcost.cli.outputs import print_json
 
 if TYPE_CHECKING:
     from loopcost.pipeline.device_format import Description
@@ -16,24 +16,24 @@ if TYPE_CHECKING:
 
 def devices(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="A device's name, as records spell it.")
+        str | None, typer.Argument(metavar="NAME", help="A device's name, as records spell it.")
     ] = None,
     device_files: options.DeviceFiles = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the known devices, or show the one that NAME matches with each figure's source."""
+    """List the known devices, or show one. That is the one that NAME matches, with its sources."""
     from loopcost.pipeline.devices import Catalogue
 
     catalogue = Catalogue.load(device_files or ())
     if name is None:
         if as_json:
-            typer.echo(json.dumps(list(map(_as_dict, catalogue.descriptions)), indent=1))
+            print_json(list(map(_as_dict, catalogue.descriptions)))
         else:
             _print_all(catalogue.descriptions)
         return
     description, known = catalogue.describe(name), catalogue.match(name) is not None
     if as_json:
-        typer.echo(json.dumps({"known": known, **_as_dict(description)}, indent=1))
+        print_json({"known": known, **_as_dict(description)})
         return
     device, verb = description.device, "matches" if known else "is unknown, and gets"
     typer.echo(f"{name!r} {verb} {device.name!r} ({device.architecture}, {description.file})\n")

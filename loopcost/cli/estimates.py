@@ -1,18 +1,18 @@
 """The commands `estimate` and `explain`."""
 
-import json
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from loopcost.api import estimates
 from loopcost.cli import options
 from loopcost.cli.explanations import print_explanation
-from loopcost.cli.outputs import as_csv, deliver
+from loopcost.cli.outputs import answer, as_csv, as_json_lines, print_json
 from loopcost.cli.predictions import print_prediction
 
 Rules = Annotated[
-    str, typer.Option(help="For assembly: default, or igc to reproduce Intel's report.")
+    Literal["default", "igc"],
+    typer.Option(case_sensitive=False, help="For assembly: igc reproduces Intel's report."),
 ]
 Trips = Annotated[
     list[str] | None,
@@ -32,43 +32,43 @@ def _parse_trips(trips: list[str] | None) -> dict[int, int]:
 def estimate(
     inputs: options.Inputs,
     out: options.Out = None,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="A line of JSON a record, with details.")
-    ] = False,
+    as_json: options.JsonLines = False,
     device: options.Device = None,
-    device_file: options.DeviceFiles = None,
+    device_files: options.DeviceFiles = None,
     size: options.Sizes = None,
     scope: options.Scopes = None,
     rules: Rules = "default",
     trips: Trips = None,
 ) -> None:
-    """Estimate kernels without a model, as CSV: id, score, seconds, cycles, flops."""
+    """Score kernels without a model. The CSV has id, score, seconds, cycles and flops."""
     from loopcost.pipeline import estimating
     from loopcost.pipeline.reading import Reader
 
-    costing = estimating.costing(device_file or (), rules.lower(), _parse_trips(trips))
+    costing = estimating.costing(device_files or (), rules, _parse_trips(trips))
     reader = Reader.of(inputs, device, options.parse_sizes(size), options.parse_scopes(scope))
-    reader.protect(out)
     if as_json:
-        deliver(
-            "".join(json.dumps(row) + "\n" for row in estimating.summaries(reader, costing)), out
-        )
+        answer("Estimating", reader, as_json_lines(estimating.summaries(reader, costing)), out)
     else:
-        deliver(as_csv(estimating.ESTIMATES.names, estimating.tables(reader, costing)), out)
-    reader.finish("All that could be read has been estimated.")
+        answer("Estimating", reader, as_csv(estimating.tables(reader, costing)), out)
 
 
 def explain(
     kernel: options.Kernel,
     device: Annotated[
-        str | None, typer.Option(help="[default: the record's, or a generic one]")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The device to assume. [default: the record's, or a generic one]"
+        ),
     ] = None,
     record_id: options.RecordId = None,
     as_json: options.Json = False,
     model: Annotated[
-        str | None, typer.Option(help="Add what moved this model's prediction. May be default.")
+        str | None,
+        typer.Option(
+            "--model", metavar="MODEL", help="A folder, or default: add what moved its prediction."
+        ),
     ] = None,
-    device_file: options.DeviceFiles = None,
+    device_files: options.DeviceFiles = None,
     size: options.Sizes = None,
     scope: options.Scopes = None,
     rules: Rules = "default",
@@ -82,12 +82,12 @@ def explain(
         model=model,
         sizes=options.parse_sizes(size),
         scopes=options.parse_scopes(scope),
-        device_files=device_file or (),
-        rules=rules.lower(),
+        device_files=device_files or (),
+        rules=rules,
         trips=_parse_trips(trips),
     )
     if as_json:
-        typer.echo(json.dumps(report, indent=1))
+        print_json(report)
     else:
         print_explanation(report)
         if model is not None:

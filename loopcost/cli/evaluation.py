@@ -1,14 +1,14 @@
 """The command `evaluate`."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
 import typer
 
 from loopcost.api import evaluation
-from loopcost.cli import options
-from loopcost.cli.display import print_table
+from loopcost.cli import checks, options
+from loopcost.cli.display import print_table, progress_bar
+from loopcost.cli.outputs import print_json
 from loopcost.models.wording import BRIEF, GROUPS, METRICS, largest, orders, scope
 
 
@@ -20,16 +20,28 @@ def evaluate(
         bool, typer.Option("--include-seen", help="Also score what the model was trained on.")
     ] = False,
     report: Annotated[
-        str | None, typer.Option(metavar="FILE.html", help="Write a page with charts.")
+        str | None,
+        typer.Option(
+            metavar="FILE.html", callback=checks.web_page, help="Write a page with charts."
+        ),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Score a model on what it has not seen, beside the static estimate and a random order."""
-    result = evaluation.evaluate(
-        model, dataset, hold_out=hold_out or (), include_seen=include_seen, report=report
-    )
+    """Score a model on what it has not seen.
+
+    The static estimate and a random order are scored beside it.
+    """
+    with progress_bar("Evaluating") as progress:
+        result = evaluation.evaluate(
+            model,
+            dataset,
+            hold_out=hold_out or (),
+            include_seen=include_seen,
+            report=report,
+            progress=progress,
+        )
     if as_json:
-        typer.echo(json.dumps(result, indent=1, allow_nan=False))
+        print_json(result)
         return
     warnings = [f"Warning: {warning}" for warning in result["warnings"]]
     typer.echo("\n".join([scope(result), *result["notes"], *warnings, ""]))

@@ -1,13 +1,13 @@
 """The command `import`."""
 
-import json
 from typing import Annotated, Any
 
 import typer
 
 from loopcost.api import importing
-from loopcost.cli import options
+from loopcost.cli import checks, options
 from loopcost.cli.display import printable, progress_bar
+from loopcost.cli.outputs import print_json
 
 _REASONS_SHOWN = 10
 
@@ -16,15 +16,16 @@ def import_logs(
     logs: Annotated[
         list[str],
         typer.Argument(
-            metavar="LOG...",
+            metavar="LOG",
             help="AutoTVM or Ansor logs, MetaSchedule databases, CSV tables, or folders of them.",
         ),
     ],
-    out: Annotated[
-        str, typer.Option(metavar="RECORDS", help="The .jsonl, .gz or .zst to create or add to.")
-    ],
+    out: options.Records,
     device: Annotated[
-        str | None, typer.Option(help="What they were measured on. [default: as each line says]")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="What they were measured on. [default: as each line says]"
+        ),
     ] = None,
     python: Annotated[
         str | None,
@@ -35,19 +36,26 @@ def import_logs(
         typer.Option(metavar="FILE.py", help="Your workloads and templates. May be repeated."),
     ] = None,
     workers: Annotated[
-        int | None, typer.Option(min=0, help="Processes of TVM. [default: one a core]")
+        int | None, typer.Option(metavar="N", min=0, help="Processes of TVM. [default: one a core]")
     ] = None,
-    timeout: Annotated[float, typer.Option(help="Seconds to replay one line.")] = 60,
+    timeout: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", callback=checks.above_zero, help="To replay one line."),
+    ] = 60,
     retry: Annotated[
         bool, typer.Option("--retry", help="Replay the lines that were skipped before.")
     ] = False,
     workload: Annotated[
         str | None, typer.Option(metavar="NAME", help="Tables: what every row computes.")
     ] = None,
-    unit: Annotated[str | None, typer.Option(help="Tables: s, ms, us or ns.")] = None,
-    decimal: Annotated[str | None, typer.Option(help="Tables: the decimal mark, . or ,")] = None,
+    unit: Annotated[
+        str | None, typer.Option(metavar="[s|ms|us|ns]", help="Tables: of the times.")
+    ] = None,
+    decimal: Annotated[
+        str | None, typer.Option(metavar="[.|,]", help="Tables: the decimal mark.")
+    ] = None,
     encoding: Annotated[
-        str | None, typer.Option(help="Tables: such as cp1252. [default: Unicode]")
+        str | None, typer.Option(metavar="NAME", help="Tables: such as cp1252. [default: Unicode]")
     ] = None,
     column: Annotated[
         list[str] | None,
@@ -55,7 +63,12 @@ def import_logs(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Turn tuner logs, or tables of timings beside kernel files, into records."""
+    """Turn tuner logs or tables of timings into records."""
+    from loopcost.pipeline.importing.tables.rows import TableOptions
+
+    columns = _parse_columns(column or [])
+    with checks.usage():
+        TableOptions(unit=unit, decimal=decimal, encoding=encoding, columns=columns)
     try:
         with progress_bar("Importing") as progress:
             summary = importing.import_logs(
@@ -71,7 +84,7 @@ def import_logs(
                 unit=unit,
                 decimal=decimal,
                 encoding=encoding,
-                columns=_parse_columns(column or []),
+                columns=columns,
                 progress=progress,
             )
     except importing.IncompleteImport as error:
@@ -91,7 +104,7 @@ def _parse_columns(columns: list[str]) -> dict[str, list[str]]:
 
 def _print_summary(summary: dict[str, Any], as_json: bool) -> None:
     if as_json:
-        typer.echo(json.dumps(summary, indent=1))
+        print_json(summary)
         return
     for log in summary["logs"]:
         devices = f" on {', '.join(log['devices'])}" if log["devices"] else ""

@@ -1,36 +1,46 @@
 """The commands `sample` and `measure`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from loopcost.api import measuring
-from loopcost.cli import options
+from loopcost.cli import checks, options
 from loopcost.cli.display import print_table, printable, progress_bar
-
-Records = Annotated[str, typer.Option(metavar="RECORDS", help="The file to create or add to.")]
+from loopcost.cli.outputs import print_json
 
 
 def sample(
     workloads: Annotated[
         list[str],
         typer.Argument(
-            metavar="WORKLOAD...", help="Such as 'matmul[256,256,256]', or a file of TVMScript."
+            metavar="WORKLOAD", help="Such as 'matmul[256,256,256]', or a file of TVMScript."
         ),
     ],
-    device: Annotated[str, typer.Option(help="The device whose limits the schedules keep.")],
-    count: Annotated[int, typer.Option(min=1, help="Schedules for each workload.")],
-    out: Records,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same schedules.")] = 0,
+    device: Annotated[
+        str, typer.Option(metavar="NAME", help="The device whose limits the schedules keep.")
+    ],
+    count: Annotated[int, typer.Option(metavar="N", min=1, help="Schedules for each workload.")],
+    out: options.Records,
+    seed: options.Seed = 0,
     model: Annotated[
-        str | None, typer.Option(help="A folder or 'default', to keep those most worth measuring.")
+        str | None,
+        typer.Option(
+            "--model",
+            metavar="MODEL",
+            help="A folder, or default: keep those most worth measuring.",
+        ),
     ] = None,
     backend: Annotated[
-        str | None, typer.Option(help="cuda or opencl. [default: the device's own]")
+        Literal["cuda", "opencl"] | None,
+        typer.Option(
+            case_sensitive=False, help="What to write source for. [default: the device's own]"
+        ),
     ] = None,
     device_files: options.DeviceFiles = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Draw distinct GPU schedules with TVM, as records that measure can run."""
+    """Draw distinct GPU schedules with TVM. They are records that measure can run."""
     with progress_bar("Sampling") as progress:
         counts = measuring.sample(
             workloads,
@@ -43,7 +53,10 @@ def sample(
             device_files=device_files or (),
             progress=progress,
         )
-    typer.echo(_listed(counts))
+    if as_json:
+        print_json(counts)
+    else:
+        typer.echo(_listed(counts))
 
 
 def _list_devices(is_wanted: bool) -> None:
@@ -60,15 +73,23 @@ def _list_devices(is_wanted: bool) -> None:
 
 def measure(
     inputs: Annotated[
-        list[str], typer.Argument(metavar="INPUT...", help="Files, folders or globs of records.")
+        list[str], typer.Argument(metavar="INPUT", help="Files, folders or globs of records.")
     ],
-    out: Records,
+    out: options.Records,
     device: Annotated[
         str | None,
-        typer.Option(help="A number or part of a name. [default: the first GPU, or the only one]"),
+        typer.Option(
+            metavar="NAME",
+            help="A number or part of a name. [default: the first GPU, or the only one]",
+        ),
     ] = None,
     timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", help="For each program, compiling included.")
+        float,
+        typer.Option(
+            metavar="SECONDS",
+            callback=checks.above_zero,
+            help="For each program, compiling included.",
+        ),
     ] = measuring.TIMEOUT_SECONDS,
     list_devices: Annotated[
         bool,
@@ -79,11 +100,15 @@ def measure(
             help="Show this machine's devices, and measure nothing.",
         ),
     ] = False,
+    as_json: options.Json = False,
 ) -> None:
     """Time records on an OpenCL or CUDA device. Run it again to resume."""
     with progress_bar("Measuring") as progress:
         counts = measuring.measure(inputs, out, device=device, timeout=timeout, progress=progress)
-    typer.echo(f"{printable(counts.pop('device'))}: {_listed(counts)}")
+    if as_json:
+        print_json(counts)
+    else:
+        typer.echo(f"{printable(counts.pop('device'))}: {_listed(counts)}")
 
 
 def _listed(counts: dict[str, int]) -> str:

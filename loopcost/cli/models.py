@@ -1,32 +1,47 @@
 """The commands `train`, `cross-validate` and `predict`."""
 
-import json
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from loopcost.api import models
-from loopcost.cli import options
+from loopcost.cli import checks, options
 from loopcost.cli.display import print_table, progress_bar
-from loopcost.cli.outputs import as_csv, deliver
+from loopcost.cli.outputs import answer, as_csv, as_json_lines, print_json
 from loopcost.models.wording import METRICS
 
-Features = Annotated[str | None, typer.Option(help="Families to use. [default: cost,profile]")]
-Recipe = Annotated[str | None, typer.Option(help="A published baseline: tenset or ansor.")]
+Features = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FAMILY,...",
+        callback=checks.families,
+        help="Families to use. [default: cost,profile]",
+    ),
+]
+Recipe = Annotated[
+    Literal["tenset", "ansor"] | None,
+    typer.Option(case_sensitive=False, help="A published baseline."),
+]
 Parent = Annotated[
-    str | None, typer.Option("--from", metavar="MODEL", help="A model to adapt, or default.")
+    str | None,
+    typer.Option("--from", metavar="MODEL", help="A folder, or default: the model to adapt."),
 ]
 TestFraction = Annotated[
     float | None,
     typer.Option(
-        help="The share of workloads held out. [default: 0.2, or 0 with --hold-out or --from]"
+        metavar="SHARE",
+        callback=checks.fraction,
+        help="The share of workloads held out. [default: 0.2, or 0 with --hold-out or --from]",
     ),
 ]
 Workers = Annotated[
     int | None,
-    typer.Option(min=0, help="Dask workers for the folds; 0 stays here. [default: one a core]"),
+    typer.Option(
+        metavar="N",
+        min=0,
+        help="Dask workers for the folds; 0 stays in this process. [default: one a core]",
+    ),
 ]
-Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1)]
 
 
 def train(
@@ -39,15 +54,18 @@ def train(
     test_fraction: TestFraction = None,
     tune: Annotated[bool, typer.Option("--tune", help="Cross-validate some settings.")] = False,
     workers: Workers = None,
-    seed: Seed = 0,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
 ) -> None:
-    """Train a predictor of kernels' order, runtime and failure with LightGBM."""
+    """Train a predictor of kernels' order, runtime and failure."""
+    checks.exclusive({"--features": features, "--recipe": recipe, "--from": parent})
+    checks.exclusive({"--recipe": recipe, "--tune": tune})
     with progress_bar("Training") as progress:
         done = models.train(
             dataset,
             out,
             features=features,
-            recipe=recipe and recipe.lower(),
+            recipe=recipe,
             parent=parent,
             hold_out=hold_out or (),
             test_fraction=test_fraction,
@@ -57,6 +75,9 @@ def train(
             progress=progress,
         )
         progress(1, 1)
+    if as_json:
+        print_json(done)
+        return
     if tune:
         settings = ", ".join(f"{name} {value:g}" for name, value in done["settings"].items())
         typer.echo(f"The best of {len(done['tuning'])} settings: {settings}.")
@@ -69,23 +90,26 @@ def train(
 
 def cross_validate(
     dataset: options.Dataset,
-    folds: Annotated[int, typer.Option(min=2, help="Each workload is in one of them.")] = 5,
+    folds: Annotated[
+        int, typer.Option(metavar="N", min=2, help="Each workload is in one of them.")
+    ] = 5,
     features: Features = None,
     recipe: Recipe = None,
     parent: Parent = None,
     hold_out: options.HoldOut = None,
     test_fraction: TestFraction = None,
     workers: Workers = None,
-    seed: Seed = 0,
+    seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Score a way of training on folds of the workloads that train would learn from."""
+    """Score a way of training. The folds are of the workloads that train would learn from."""
+    checks.exclusive({"--features": features, "--recipe": recipe, "--from": parent})
     with progress_bar("Fitting") as progress:
         result = models.cross_validate(
             dataset,
             folds=folds,
             features=features,
-            recipe=recipe and recipe.lower(),
+            recipe=recipe,
             parent=parent,
             hold_out=hold_out or (),
             test_fraction=test_fraction,
@@ -94,7 +118,7 @@ def cross_validate(
             progress=progress,
         )
     if as_json:
-        typer.echo(json.dumps(result, indent=1))
+        print_json(result)
         return
     parts = [*enumerate(result["folds"], 1), ("all", result)]
     shown = {key: metric for key, metric in METRICS.items() if key in result}
@@ -111,17 +135,21 @@ def predict(
     model: options.Model,
     inputs: options.Inputs,
     out: options.Out = None,
+    as_json: options.JsonLines = False,
     device: options.Device = None,
-    device_file: options.DeviceFiles = None,
+    device_files: options.DeviceFiles = None,
     size: options.Sizes = None,
     scope: options.Scopes = None,
 ) -> None:
-    """Score kernels, as CSV: id, score (higher is faster), seconds, their interval, failure."""
-    from loopcost.pipeline.predicting import PREDICTIONS, Scorer
+    """Score kernels with a model.
+
+    The CSV has id, score (higher is faster), seconds, their interval, and failure.
+    """
+    from loopcost.pipeline.predicting import Scorer
     from loopcost.pipeline.reading import Reader
 
-    scorer = Scorer(model, device_file or ())
+    scorer = Scorer(model, device_files or ())
     reader = Reader.of(inputs, device, options.parse_sizes(size), options.parse_scopes(scope))
-    reader.protect(out)
-    deliver(as_csv(PREDICTIONS.names, scorer.tables(reader)), out)
-    reader.finish("All that could be read has been scored.")
+    tables = scorer.tables(reader)
+    rows = (row for table in tables for row in table.to_pylist())
+    answer("Scoring", reader, as_json_lines(rows) if as_json else as_csv(tables), out)

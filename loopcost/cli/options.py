@@ -4,15 +4,19 @@ from typing import Annotated
 
 import typer
 
+from loopcost.cli import checks
+
 Inputs = Annotated[
     list[str],
-    typer.Argument(metavar="INPUT...", help="Files, folders, globs or URLs of records or bare IR."),
+    typer.Argument(metavar="INPUT", help="Files, folders, globs or URLs of records or bare IR."),
 ]
 Dataset = Annotated[str, typer.Argument(metavar="DATASET", help="A folder written by build.")]
 Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A folder written by train, or default.")
 ]
-Device = Annotated[str | None, typer.Option(help="The device of files that hold bare IR.")]
+Device = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The device of files that hold bare IR.")
+]
 DeviceFiles = Annotated[
     list[str] | None,
     typer.Option(
@@ -40,18 +44,29 @@ Scopes = Annotated[
 Kernel = Annotated[
     str, typer.Argument(metavar="KERNEL", help="A file of one kernel, or of records.")
 ]
-RecordId = Annotated[str | None, typer.Option("--id", help="Which record. [default: the first]")]
+RecordId = Annotated[
+    str | None, typer.Option("--id", metavar="ID", help="Which record. [default: the first]")
+]
 Out = Annotated[
-    str | None, typer.Option(metavar="F.csv", help="The file to write. [default: stdout]")
+    str | None, typer.Option(metavar="FILE", help="The file or URL to write. [default: stdout]")
 ]
 HoldOut = Annotated[
     list[str] | None,
     typer.Option(
         metavar="WHAT",
+        callback=checks.hold_out,
         help="The test side: workloads, operator=NAME, device=NAME or after=DATE. May be repeated.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+JsonLines = Annotated[bool, typer.Option("--json", help="Write a line of JSON for each record.")]
+Records = Annotated[
+    str, typer.Option(metavar="RECORDS", help="The .jsonl, .gz or .zst file to create or add to.")
+]
+Seed = Annotated[
+    int,
+    typer.Option(metavar="N", min=0, max=2**31 - 1, help="The same seed gives the same result."),
+]
 
 
 def parse_sizes(
@@ -67,7 +82,12 @@ def parse_sizes(
 
 
 def parse_scopes(scopes: list[str] | None) -> dict[str, str]:
-    return dict(parse_pair(scope, "--scope", "A=shared") for scope in scopes or ())
+    from loopcost.pipeline.fields import check_scopes
+
+    with checks.usage("--scope"):
+        return check_scopes(
+            dict(parse_pair(scope, "--scope", "A=shared") for scope in scopes or ())
+        )
 
 
 def parse_pair(text: str, option: str, example: str) -> tuple[str, str]:

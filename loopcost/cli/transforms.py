@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from loopcost.api import transforms
-from loopcost.cli import options
+from loopcost.cli import checks, options
 from loopcost.cli.outputs import deliver
 
 
@@ -15,27 +15,29 @@ def transform(
         list[str],
         typer.Option(
             "--pass",
-            metavar="PASS...",
+            metavar="PASS",
             help="resize-buffers, or 'vectorize{size=8 dim=0}'. They run in the order given.",
         ),
     ],
-    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
-    out: Annotated[
-        str | None, typer.Option(metavar="FILE", help="The file to write. [default: stdout]")
-    ] = None,
+    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="PASS")] = None,
+    out: options.Out = None,
     record_id: options.RecordId = None,
     size: options.Sizes = None,
     scope: options.Scopes = None,
 ) -> None:
-    """Resize a kernel's buffers or vectorize its loops, and print it in its own dialect."""
+    """Resize a kernel's buffers or vectorize its loops. It keeps its dialect."""
+    from loopcost.extractors.passes.transform import parse_passes
     from loopcost.pipeline.reading import Reader
 
+    passes += more or ()
+    with checks.usage("--pass"):
+        parse_passes(passes)
     Reader.of(kernel).protect(out)
     text = transforms.transform(
         kernel,
-        [*passes, *(more or ())],
+        passes,
         record_id=record_id,
         sizes=options.parse_sizes(size),
         scopes=options.parse_scopes(scope),
     )
-    deliver(text if text.endswith("\n") else text + "\n", out)
+    deliver([text.removesuffix("\n"), "\n"], out)

@@ -7,10 +7,10 @@ import pytest
 from loopcost.extractors.batch import Source, read_batches
 from loopcost.extractors.passes.transform import parse_passes, transform
 from tests import forms
+from tests.mutants import TOKEN, mutate, shuffle_lines
 from tests.passes.interpreter import Run
 from tests.passes.support import after, batch_of, buffers_of, flops_of, launches_of, tidy, tree_of
 from tests.support import kernel, read_records
-from tests.test_mutations import TOKEN, mutate, shuffle_lines
 
 BOTH = "vectorize{size=3},resize-buffers"
 
