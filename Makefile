@@ -14,6 +14,7 @@ TVM017 := PYTHONPATH=. $(SHARED)/tools/tvm017
 
 .PHONY: setup dataset model test lint test-install bench lowering tuning accuracy parity constants sample docs lock
 .PHONY: default-model imports
+.PHONY: example-log report-picture
 .DELETE_ON_ERROR:
 
 setup: .venv/setup.done
@@ -106,6 +107,12 @@ sample: .venv/sample.done
 	    --device pocl --timeout 20 --out out/sample/sample/cpu-pocl.jsonl.zst
 	mkdir -p "$(DATA)"
 	cp -R out/sample/candidates out/sample/sample "$(DATA)"
+
+example-log: .venv/sample.done
+	POCL_MAX_PTHREAD_COUNT=1 POCL_KERNEL_CACHE=0 $(BIN)/python -m scripts.example_log "$(DATA)/example-log"
+
+report-picture: setup
+	$(BIN)/python -m scripts.report_picture $(SHARED) docs/report.png
 
 docs: setup
 	$(BIN)/python -m scripts.dictionary > docs/columns.md

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ def evaluate(
     if report is not None:
         from loopcost.models.report.page import render  # matplotlib takes a second to load
 
-        titles = {"model": os.fspath(location), "dataset": str(dataset)}
+        titles = {"model": Path(location).absolute().name, "dataset": Path(str(dataset)).name}
         storage.write(report, render(titles, result, evaluation, checkup, model.importance()))
     return result
 

@@ -18,6 +18,7 @@ from loopcost.pipeline.costing import Targets
 TARGETS = Targets()
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SAMPLE = ROOT / "data" / "sample"
 CANDIDATES = ROOT / "data" / "candidates"
 
