@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from loopcost.aliases import no_progress
 from loopcost.errors import LoopcostError
 from loopcost.models import fitting, recipes
 from loopcost.models.boosting import Grower, Settings
@@ -95,14 +96,14 @@ class Plan:
 
 
 def fit(
-    plan: Plan, outcomes: Outcomes, read: Reader, threads: int, progress: Progress | None = None
+    plan: Plan, outcomes: Outcomes, read: Reader, threads: int, progress: Progress = no_progress
 ) -> Model:
     outcomes, records = plan.usable(outcomes)
     design, settings = plan.design(outcomes, records), plan.settings_for(outcomes, records)
     recipe = recipes.RECIPES[plan.recipe] if plan.recipe else None
     done, total = count(1), recipe.rounds if recipe else fitting.rounds(settings)
     threads = min(threads, 1 + int(records.sum()) // RECORDS_FOR_A_THREAD)
-    grower = Grower(plan.seed, threads, lambda: progress(next(done), total) if progress else None)
+    grower = Grower(plan.seed, threads, lambda: progress(next(done), total))
     if recipe:
         stopping = _stopping(outcomes, records) if recipe.patience else np.zeros_like(records)
         learning = records & ~stopping

@@ -1,16 +1,11 @@
 """Drawing schedules, and timing them on a device."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from loopcost.aliases import Inputs, Location, Progress, locations, no_progress
 from loopcost.errors import LoopcostError
-
-if TYPE_CHECKING:
-    from loopcost.pipeline.sampling.choosing import Chooser
 
 TIMEOUT_SECONDS = 30.0
 
@@ -43,7 +38,11 @@ def sample(
 
     loaded = load(locations(workloads))
     limits = limits_of(device, backend, Catalogue.load(device_files))
-    order = None if model is None else _chooser(model, device_files).order
+    order = None
+    if model is not None:
+        from loopcost.pipeline.sampling.choosing import Chooser  # loads Numba and LightGBM
+
+        order = Chooser(model, device_files).order
     return run.sample(loaded, run.Request(device, limits, count, seed, order), local(out), progress)
 
 
@@ -64,16 +63,3 @@ def measure(
     from loopcost.pipeline.measuring import run
 
     return run.measure(inputs, out, device, timeout, progress)
-
-
-def _chooser(model: Location, device_files: Sequence[Location]) -> Chooser:
-    from loopcost.pipeline.costing import Costing, Targets
-    from loopcost.pipeline.predicting import Scorer
-    from loopcost.pipeline.reading import Reader
-    from loopcost.pipeline.sampling.choosing import Chooser
-
-    scorer = Scorer(model, device_files)
-    return Chooser(
-        lambda path: [row for part in scorer.tables(Reader.of(path)) for row in part.to_pylist()],
-        Costing(Targets(device_files).of),
-    )

@@ -3,13 +3,14 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from loopcost.aliases import Location
 from loopcost.pipeline import estimating
-from loopcost.pipeline.costing import Costing
+from loopcost.pipeline.costing import Costing, Targets
+from loopcost.pipeline.predicting import Scorer
 from loopcost.pipeline.reading import Reader
 
 EXPLORE_EVERY = 4
@@ -18,20 +19,19 @@ LIKELY_FAILURE = 0.5
 Row = Mapping[str, Any]
 
 
-@dataclass(frozen=True)
 class Chooser:
-    """`predict` gives a model's rows for a file of records."""
-
-    predict: Callable[[Path], Sequence[Row]]
-    costing: Costing
+    def __init__(self, model: Location, device_files: Sequence[Location]) -> None:
+        self._scorer, self._costing = Scorer(model, device_files), Costing(Targets(device_files).of)
 
     def order(self, records: Sequence[Row]) -> list[str]:
         """The ids of those that can launch, the most wanted first."""
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "drawn.jsonl")
             path.write_text("".join(json.dumps(record) + "\n" for record in records))
-            rows = self.predict(path)
-            estimates = estimating.summaries(Reader.of(path), self.costing)
+            rows = [
+                row for part in self._scorer.tables(Reader.of(path)) for row in part.to_pylist()
+            ]
+            estimates = estimating.summaries(Reader.of(path), self._costing)
             launchable = {estimate["id"] for estimate in estimates if estimate["can_launch"]}
         return by_worth([row for row in rows if row["id"] in launchable])
 
