@@ -1,14 +1,14 @@
 """Trains a model: from nothing, on top of another, or by a published recipe."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from typing import Any
 
 import numpy as np
 
-from loopcost.aliases import no_progress
+from loopcost.aliases import Progress, no_progress
 from loopcost.errors import LoopcostError
 from loopcost.models import fitting, recipes
 from loopcost.models.boosting import Grower, Settings
@@ -23,8 +23,6 @@ from loopcost.models.trials import MAX_VALUES, Reader, Trials, sample
 MIN_RECORDS = 20
 RECORDS_FOR_A_THREAD = 10_000  # with fewer, threads mostly wait for each other
 _OR_ADAPT = "or adapt the packaged model with --from default"
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import gzip
 import importlib
-import lzma
 import sys
 import zlib
 from collections.abc import Iterator
@@ -55,7 +54,8 @@ def unpacked(stored: IO[bytes], codec: Codec) -> Iterator[IO[bytes]]:
     if codec is None:
         yield stored
         return
-    damage = (EOFError, OSError, zlib.error, lzma.LZMAError, getattr(codec, "ZstdError", OSError))
+    own = (getattr(codec, name, OSError) for name in ("ZstdError", "LZMAError"))
+    damage = (EOFError, OSError, zlib.error, *own)
     try:
         with codec.open(stored, "rb") as stream:
             yield stream

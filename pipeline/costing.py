@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any
 
+from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
 from loopcost.extractors.batch import ONLY_ASSEMBLY, Source
 from loopcost.extractors.cost.gen.estimate import Rules, estimate_assembly
 from loopcost.extractors.devices import GenDevice, Target, device_from_dict
 from loopcost.pipeline.devices import Catalogue
 from loopcost.pipeline.records import Record
-from loopcost.pipeline.storage import Location
 
 log = logging.getLogger(__name__)
 

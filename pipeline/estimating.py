@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
 from loopcost.extractors.cost import reports
 from loopcost.extractors.cost.gen.rules import Rules
@@ -15,7 +16,6 @@ from loopcost.pipeline.costing import Costing, Targets
 from loopcost.pipeline.parsing import one_kernel, one_line, stream
 from loopcost.pipeline.reading import Reader
 from loopcost.pipeline.records import Line
-from loopcost.pipeline.storage import Location
 
 ESTIMATES = pa.schema(
     {"id": pa.string()} | dict.fromkeys(("score", "seconds", "cycles", "flops"), pa.float64())

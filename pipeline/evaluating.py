@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from loopcost.aliases import Progress, no_progress
+from loopcost.aliases import Location, Progress, no_progress
 from loopcost.errors import LoopcostError
 from loopcost.models import health
 from loopcost.models.bootstrap import FEW_WORKLOADS
@@ -25,7 +25,6 @@ from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.hold_outs import parse_hold_out
 from loopcost.pipeline.learning import granted_threads, load_model, read_examples, rebuilding
 from loopcost.pipeline.namesakes import namesakes
-from loopcost.pipeline.storage import Location
 
 
 def evaluate(

@@ -5,7 +5,6 @@ import hashlib
 import io
 import logging
 import os
-import re
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -17,10 +16,11 @@ from typing import IO, Any
 
 import fsspec
 
+from loopcost.aliases import Inputs, Location, locations
 from loopcost.errors import LoopcostError
-from loopcost.pipeline.storage import Location, address, is_local, locate, redact
+from loopcost.pipeline.local_files import RECORD_FILE
+from loopcost.pipeline.storage import address, is_local, locate, redact
 
-_RECORD_FILE = re.compile(r"\.jsonl(\.gz|\.zst)?$", re.IGNORECASE)
 _BUFFER_BYTES = 256 << 10
 
 log = logging.getLogger(__name__)
@@ -75,18 +75,15 @@ def _name(filesystem: fsspec.AbstractFileSystem, path: str) -> str:
     return address(filesystem, path).encode(errors="backslashreplace").decode()
 
 
-def find_files(
-    inputs: Location | Iterable[Location], known: Collection[str] = ()
-) -> list[InputFile]:
+def find_files(inputs: Inputs, known: Collection[str] = ()) -> list[InputFile]:
     """Every file once, sorted by name, so that the order of the arguments changes nothing.
 
     Beside the `known` files of a dataset, no input is needed, and those may be gone.
     """
-    locations = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    if not locations and not known:
+    if not (given := locations(inputs)) and not known:
         raise LoopcostError("no input was given: name files, folders, globs or URLs of records")
     files: dict[str, InputFile] = {}
-    for location in locations:
+    for location in given:
         try:
             files |= {file.name: file for file in _expand(location)}
         except _Nothing as nothing:
@@ -128,7 +125,7 @@ def _expand(location: Location) -> list[InputFile]:
     for match in matches:
         if filesystem.isdir(match):
             inside = filesystem.find(match)
-            records = list(filter(_RECORD_FILE.search, inside))
+            records = list(filter(RECORD_FILE.search, inside))
             paths += records
             passed_over += len(inside) - len(records)
         else:

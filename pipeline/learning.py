@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 from dask.system import CPU_COUNT
 
+from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
 from loopcost.models.design import Design, Examples
 from loopcost.models.files import DESCRIPTION, TREES, from_files, to_files
 from loopcost.models.model import Model
 from loopcost.pipeline.costing import check_stored
 from loopcost.pipeline.datasets.dataset import Dataset
-from loopcost.pipeline.storage import Location, locate, publish
+from loopcost.pipeline.storage import locate, publish
 
 DEFAULT = "default"  # names the packaged model; a folder of that name is ./default
 _FILES: Sequence[str] = (DESCRIPTION, TREES)

@@ -14,8 +14,7 @@ from loopcost.errors import LoopcostError
 from loopcost.pipeline import archives
 
 MAX_LINE_BYTES = 16 << 20
-
-_RECORD_FILE = re.compile(r"\.jsonl(\.gz|\.zst)?$", re.IGNORECASE)
+RECORD_FILE = re.compile(r"\.jsonl(\.gz|\.zst)?$", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +45,7 @@ def _expand(location: Location) -> Iterator[Path]:
             yield match
         elif match.is_dir():
             inside = [file for file in match.rglob("*") if file.is_file()]
-            records = [file for file in inside if _RECORD_FILE.search(file.name)]
+            records = [file for file in inside if RECORD_FILE.search(file.name)]
             if others := len(inside) - len(records):
                 log.warning("%s: passed over %d files that are not .jsonl", match, others)
             yield from records

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from loopcost.aliases import Location
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.features import families
 from loopcost.models.attribution import attribute
@@ -17,7 +18,6 @@ from loopcost.pipeline.namesakes import namesakes
 from loopcost.pipeline.parsing import one_kernel, stream
 from loopcost.pipeline.reading import Reader
 from loopcost.pipeline.records import Line, Record
-from loopcost.pipeline.storage import Location
 
 PREDICTIONS = pa.schema({"id": pa.string()} | dict.fromkeys(Predictions._fields, pa.float64()))
 _ADAPT = " `train --from` adapts it with a few hundred records."

@@ -6,7 +6,7 @@ import logging
 import re
 import shlex
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from gzip import BadGzipFile
 from itertools import chain, islice
@@ -16,13 +16,13 @@ from typing import IO, Any, Self
 from fsspec.compression import compr, zstd
 from fsspec.utils import infer_compression
 
-from loopcost.aliases import Progress, no_progress
+from loopcost.aliases import Inputs, Location, Progress, no_progress
 from loopcost.errors import LoopcostError
 from loopcost.extractors.frontends.gen import is_assembly
 from loopcost.pipeline.fields import FIELDS
 from loopcost.pipeline.inputs import InputFile, find_files
 from loopcost.pipeline.local_files import MAX_LINE_BYTES
-from loopcost.pipeline.storage import Location, locate, redact
+from loopcost.pipeline.storage import locate, redact
 from loopcost.pipeline.tuner_logs import tuner_of
 
 PIECE_BYTES = 1 << 20
@@ -84,7 +84,7 @@ class Reader:
     @classmethod
     def of(
         cls,
-        inputs: Location | Iterable[Location],
+        inputs: Inputs,
         device: str | None = None,
         sizes: Mapping[str, int] | None = None,
         scopes: Mapping[str, str] | None = None,

@@ -10,9 +10,8 @@ from typing import IO, Any
 
 import fsspec
 
+from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
-
-Location = str | os.PathLike[str]
 
 _PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial$")
 _USER = re.compile(r"(?<=://)[^/\s]*@|(?<=://)[^/\s:@]+:(?!\d+/)[^\s@]*@")

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from loopcost.aliases import Location, Progress
 from loopcost.errors import LoopcostError
 from loopcost.extractors.features.families import choose
 from loopcost.models import suspicions, training, validation
@@ -18,7 +19,7 @@ from loopcost.models.labels import Doubles
 from loopcost.models.model import Model
 from loopcost.models.outcomes import Outcomes
 from loopcost.models.recipes import RECIPES
-from loopcost.models.training import Plan, Progress
+from loopcost.models.training import Plan
 from loopcost.models.trials import Reader
 from loopcost.pipeline import learning
 from loopcost.pipeline.clusters import Cluster
@@ -27,7 +28,6 @@ from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.datasets.manifest import Manifest
 from loopcost.pipeline.hold_outs import parse_hold_out
 from loopcost.pipeline.namesakes import namesakes
-from loopcost.pipeline.storage import Location
 
 TUNING_FOLDS = 3
 MAX_SEED = 2**31 - 1  # LightGBM's

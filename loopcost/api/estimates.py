@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from loopcost.api import Inputs, Location
+from loopcost.aliases import Inputs, Location
 
 if TYPE_CHECKING:
     import polars as pl

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from loopcost.api import Inputs
+from loopcost.aliases import Inputs
 from loopcost.errors import LoopcostError
 
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from loopcost.api import Inputs, Location, Progress, listed, no_progress
+from loopcost.aliases import Inputs, Location, Progress, no_progress
+from loopcost.api import listed
 
 if TYPE_CHECKING:
     import polars as pl

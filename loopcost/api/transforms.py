@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from loopcost.api import Location
+from loopcost.aliases import Location
 
 
 def transform(

@@ -11,7 +11,7 @@ from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from loopcost.api import Location
+from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
 
 if TYPE_CHECKING:

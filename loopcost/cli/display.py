@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from loopcost.api import Progress
+from loopcost.aliases import Progress
 
 
 def printable(text: str) -> str:

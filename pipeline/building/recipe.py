@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from loopcost.aliases import Location
 from loopcost.extractors.features import families
 from loopcost.pipeline.costing import Costing, Targets
 from loopcost.pipeline.datasets.manifest import Manifest, digest
 from loopcost.pipeline.devices import Catalogue
-from loopcost.pipeline.storage import Location
 
 log = logging.getLogger(__name__)
 

@@ -7,13 +7,14 @@ so that duplicates can be settled here in the order of the input, and once to ex
 import hashlib
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain, count, islice
 from typing import Any, NamedTuple
 
+from loopcost.aliases import Location, Progress
 from loopcost.errors import LoopcostError
 from loopcost.pipeline import storage
 from loopcost.pipeline.building import compaction
@@ -32,11 +33,9 @@ from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.datasets.manifest import Input, Manifest, Shard, total
 from loopcost.pipeline.lease import Lease
 from loopcost.pipeline.reading import Piece, Reader
-from loopcost.pipeline.storage import Location
 
 _BYTES_FOR_A_WORKER = 256 << 10  # of input as stored; less is not worth starting a process for
 
-Progress = Callable[[int, int], None]
 
 log = logging.getLogger(__name__)
 

@@ -1,10 +1,11 @@
 """Compares the files of a dataset with its manifest."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+from loopcost.aliases import Progress
 from loopcost.pipeline import storage
 from loopcost.pipeline.datasets.dataset import MANIFEST, SPARE, Dataset
 from loopcost.pipeline.datasets.manifest import Damaged, File, Manifest
@@ -16,7 +17,6 @@ PENDING = "pending"  # the folder of a run that has not finished
 _OWN_FILE = re.compile(r".*/\d{6,}-[0-9a-f]{16}\.parquet")
 _READERS = 4
 
-Progress = Callable[[int, int], None]
 Listing = Mapping[str, Mapping[str, Any]]
 
 

@@ -8,12 +8,12 @@ import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
 from loopcost.models.outcomes import COLUMNS as OUTCOME_COLUMNS
 from loopcost.models.outcomes import Outcomes
 from loopcost.pipeline import storage
 from loopcost.pipeline.datasets.manifest import Damaged, Manifest
-from loopcost.pipeline.storage import Location
 
 MANIFEST = "manifest.json"
 SPARE = "manifest.spare.json"

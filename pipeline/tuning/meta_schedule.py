@@ -7,12 +7,12 @@ from typing import Any
 from tvm.ir.utils import derived_object
 from tvm.s_tir.meta_schedule.cost_model import PyCostModel
 
+from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
 from loopcost.models.labels import Doubles
 from loopcost.pipeline.importing.targets import as_text, device_of
 from loopcost.pipeline.importing.trials import workload_of
 from loopcost.pipeline.learning import check_destination, save_model
-from loopcost.pipeline.storage import Location
 from loopcost.pipeline.tuning.search import Search
 
 # TVM forgets a target's tag, so its architecture or its kind has to stand for the device.

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
 from loopcost.extractors.batch import Batch
 from loopcost.models.design import Examples
@@ -23,7 +24,6 @@ from loopcost.pipeline.local_files import local
 from loopcost.pipeline.parsing import parse_lines
 from loopcost.pipeline.predicting import Scorer
 from loopcost.pipeline.records import BadRecord, Line, Record, to_record
-from loopcost.pipeline.storage import Location
 
 CACHED_SCORES = 200_000
 LEAST_SCORE = 1e-30  # of a kernel that cannot be read or launched

@@ -1,8 +1,10 @@
 """Reading logs, and the processes that replay them, with a stand-in for TVM."""
 
 import ast
+import bz2
 import gzip
 import json
+import lzma
 import signal
 import subprocess
 import sys
@@ -11,6 +13,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from fsspec.compression import zstd
 
 from loopcost import LoopcostError, import_logs
 from loopcost.pipeline.importing.standalone import replay
@@ -227,3 +230,13 @@ def test_an_explicit_device_wins_over_the_target(tmp_path, fake):
     for device, expected in (None, "tesla-v100"), ("mine", "mine"):
         import_logs(log, tmp_path / f"{device}.jsonl", **fake | {"device": device})
         assert records(tmp_path / f"{device}.jsonl")[0]["device"] == expected
+
+
+@pytest.mark.parametrize("codec", [gzip, bz2, lzma, zstd], ids=lambda codec: codec.__name__)
+def test_each_compression_is_read_and_its_damage_is_named(tmp_path, fake, codec):
+    packed = codec.compress(json.dumps(ansor("a")).encode() + b"\n")
+    (tmp_path / "whole").write_bytes(packed)
+    (tmp_path / "bad").write_bytes(packed[:6] + b"\xff" * 200)
+    with pytest.raises(LoopcostError, match="bad: the archive is damaged"):
+        import_logs([tmp_path / "whole", tmp_path / "bad"], tmp_path / "r.jsonl", **fake)
+    assert steps(tmp_path / "r.jsonl") == ["a"]
