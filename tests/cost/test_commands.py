@@ -133,19 +133,17 @@ def test_datasets_and_models_keep_their_device_descriptions(tmp_path, caplog):
     ]
     log = write_lines(tmp_path / "a.jsonl", lines)
     loopcost.build(log, tmp_path / "d", features=["cost"], device_files=describe(500))
-    loopcost.build(
-        write_lines(tmp_path / "b.jsonl", [lines[0] | {"id": "again"}]),
-        tmp_path / "d",
-        device_files=describe(900),
-    )
+    loopcost.build(write_lines(tmp_path / "b.jsonl", [lines[0] | {"id": "again"}]), tmp_path / "d")
     kernels = loopcost.load(tmp_path / "d")
     assert (kernels["cost_cycles"] / kernels["cost_seconds"]).to_list() == pytest.approx(
         [500e6] * 101
     )
-    assert "keeps the description" in caplog.text
 
     loopcost.train(tmp_path / "d", tmp_path / "m", test_fraction=0)
-    assert loopcost.predict(tmp_path / "m", log)["score"].n_unique() > 1
+    scores = loopcost.predict(tmp_path / "m", log)
+    assert scores["score"].n_unique() > 1
+    assert scores.equals(loopcost.predict(tmp_path / "m", log, device_files=describe(900)))
+    assert "keeps the description" in caplog.text
     assert "unknown device" not in caplog.text
     loopcost.build(log, tmp_path / "other", features=["cost"], device_files=describe(900))
     with pytest.raises(loopcost.LoopcostError, match="other constants or device descriptions"):
