@@ -12,6 +12,7 @@ from loopcost.extractors.cost import reports
 from loopcost.extractors.cost.gen.rules import Rules
 from loopcost.extractors.cost.totals import kernel_totals
 from loopcost.extractors.passes.findings import findings
+from loopcost.models.wording import counted
 from loopcost.pipeline.costing import Costing, Targets
 from loopcost.pipeline.parsing import one_kernel, one_line, stream
 from loopcost.pipeline.reading import Reader
@@ -41,7 +42,9 @@ def tables(reader: Reader, costing: Costing) -> Iterator[pa.Table]:
         columns = [totals.scores, totals.seconds, totals.cycles, totals.flops]
         yield pa.table([[record.id for record in records], *columns], schema=ESTIMATES)
     if refused:
-        log.warning("%d kernels cannot launch, and rank last. --json gives the reasons.", refused)
+        log.warning(
+            "%s cannot launch, and will rank last. --json says why.", counted(refused, "kernel")
+        )
 
 
 def summaries(reader: Reader, costing: Costing) -> Iterator[dict[str, Any]]:

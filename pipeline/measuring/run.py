@@ -9,6 +9,7 @@ from typing import Any
 
 from loopcost.aliases import Inputs, Location, Progress
 from loopcost.errors import LoopcostError
+from loopcost.models.wording import counted
 from loopcost.pipeline import local_files as files
 from loopcost.pipeline.archives import CutOff
 from loopcost.pipeline.journal import Journal, Record
@@ -45,7 +46,7 @@ def measure(
         closing(Worker(device, timeout)) as worker,
     ):
         done = counts["present"] = len(keys & journal.held)
-        log.warning("Measuring %d programs on %s.", len(keys) - done, device.name)
+        log.warning("Measuring %s on %s.", counted(len(keys) - done, "program"), device.name)
         progress(done, len(keys))
         assembler = Assembler(platform_of(device.name))
         for job in _pending(jobs, device, journal):
