@@ -1,13 +1,14 @@
 """Trains a model: from nothing, on top of another, or by a published recipe."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from typing import Any
 
 import numpy as np
 
+from loopcost.aliases import Progress, no_progress
 from loopcost.errors import TooLittleData
 from loopcost.models import fitting, recipes
 from loopcost.models.boosting import Grower, Settings
@@ -22,8 +23,6 @@ from loopcost.models.trials import MAX_VALUES, Reader, Trials, sample
 MIN_RECORDS = 20
 RECORDS_FOR_A_THREAD = 10_000  # with fewer, threads mostly wait for each other
 _OR_ADAPT = "or adapt the packaged model with --from default"
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -95,14 +94,14 @@ class Plan:
 
 
 def fit(
-    plan: Plan, outcomes: Outcomes, read: Reader, threads: int, progress: Progress | None = None
+    plan: Plan, outcomes: Outcomes, read: Reader, threads: int, progress: Progress = no_progress
 ) -> Model:
     outcomes, records = plan.usable(outcomes)
     design, settings = plan.design(outcomes, records), plan.settings_for(outcomes, records)
     recipe = recipes.RECIPES[plan.recipe] if plan.recipe else None
     done, total = count(1), recipe.rounds if recipe else fitting.rounds(settings)
     threads = min(threads, 1 + int(records.sum()) // RECORDS_FOR_A_THREAD)
-    grower = Grower(plan.seed, threads, lambda: progress(next(done), total) if progress else None)
+    grower = Grower(plan.seed, threads, lambda: progress(next(done), total))
     if recipe:
         stopping = _stopping(outcomes, records) if recipe.patience else np.zeros_like(records)
         learning = records & ~stopping

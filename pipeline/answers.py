@@ -5,6 +5,7 @@ from itertools import compress
 
 import numpy as np
 
+from loopcost.aliases import Location, Progress, no_progress
 from loopcost.models.model import Model, Predictions
 from loopcost.models.outcomes import Flags
 from loopcost.pipeline.costing import agree
@@ -14,20 +15,24 @@ from loopcost.pipeline.learning import by_shard, granted_threads, read_examples
 from loopcost.pipeline.namesakes import namesakes
 from loopcost.pipeline.parsing import parse_lines
 from loopcost.pipeline.predicting import Scorer
-from loopcost.pipeline.storage import Location
 
 
 def answers(
-    model: Model, dataset: Dataset, records: Flags, device_files: Sequence[Location] = ()
-) -> Predictions:
+    model: Model, dataset: Dataset, records: Flags, device_files: Sequence[Location] = (),
+    progress: Progress = no_progress,
+) -> Predictions:  # fmt: skip
     """Where the dataset's columns are not the model's, they are computed from its sources."""
     manifest = dataset.manifest()
     has_families = model.design.features.items() <= manifest.features.items()
     if has_families and (not model.costing or agree(model.costing, manifest.costing or {})):
         examples = read_examples(dataset, model.design, records, namesakes(model, manifest.costing))
-        parts = [model.predict(part, granted_threads()) for part in examples]
+        given: Iterator[Predictions] = (model.predict(part, granted_threads()) for part in examples)
     else:
-        parts = list(_from_sources(Scorer(model, device_files), dataset, records))
+        given = _from_sources(Scorer(model, device_files), dataset, records)
+    parts, done, total = [], 0, int(records.sum())
+    for part in given:
+        parts.append(part)
+        progress(done := done + len(part.score), total)
     return Predictions(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from loopcost.aliases import Location, Progress, no_progress
 from loopcost.errors import LoopcostError
 from loopcost.models import health
 from loopcost.models.bootstrap import FEW_WORKLOADS
@@ -25,7 +27,6 @@ from loopcost.pipeline.hold_outs import parse_hold_out
 from loopcost.pipeline.learning import load_model, rebuilding
 from loopcost.pipeline.model_files import name_of
 from loopcost.pipeline.namesakes import namesakes
-from loopcost.pipeline.storage import Location
 
 
 def evaluate(
@@ -34,6 +35,7 @@ def evaluate(
     hold_out: str | Sequence[str],
     include_seen: bool,
     report: Location | None,
+    progress: Progress = no_progress,
 ) -> dict[str, Any]:
     if report is not None and not os.fspath(report).lower().endswith((".html", ".htm")):
         shown = name_of(report)
@@ -46,7 +48,8 @@ def evaluate(
     also_seen = set(names) - set(model.seen.hold_out.devices)
     seen = replace(model.seen, devices=[*model.seen.devices, *also_seen])
     selection = Selection.of(outcomes, seen, asked, include_seen)
-    scored = Scored.of(outcomes, selection.records, _answers(model, dataset, selection.records))
+    given = _answers(model, dataset, selection.records, progress)
+    scored = Scored.of(outcomes, selection.records, given)
     evaluation = Evaluation(scored, outcomes.operators, model.seen.workloads)
     checkup = health.Health.of(outcomes, dataset.scan("kernels", health.COLUMNS))
     result = evaluation.figures() | {
@@ -58,7 +61,10 @@ def evaluate(
     if report is not None:
         from loopcost.models.report.page import render  # matplotlib takes a second to load
 
-        titles = {"model": name_of(location), "dataset": str(dataset)}
+        titles = {
+            "model": Path(name_of(location)).absolute().name,
+            "dataset": Path(str(dataset)).name,
+        }
         storage.write(report, render(titles, result, evaluation, checkup, model.importance()))
     return result
 
@@ -73,8 +79,10 @@ def _check_columns(model: Model, dataset: Dataset) -> None:
         )
 
 
-def _answers(model: Model, dataset: Dataset, records: Flags) -> dict[str, Predictions]:
-    given = {"model": answers(model, dataset, records)}
+def _answers(
+    model: Model, dataset: Dataset, records: Flags, progress: Progress
+) -> dict[str, Predictions]:
+    given = {"model": answers(model, dataset, records, progress=progress)}
     if "cost" in dataset.manifest().features:
         given["estimate"] = _estimates(dataset, records)
     return given

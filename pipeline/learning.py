@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 from dask.system import CPU_COUNT
 
+from loopcost.aliases import Location
 from loopcost.models.design import Design, Examples
 from loopcost.models.files import from_files, to_files
 from loopcost.models.model import Model
 from loopcost.pipeline import model_files
 from loopcost.pipeline.costing import check_stored
 from loopcost.pipeline.datasets.dataset import Dataset
-from loopcost.pipeline.storage import Location, guard
+from loopcost.pipeline.storage import guard
 
 
 def granted_threads() -> int:

@@ -5,10 +5,11 @@ import os
 from collections.abc import Mapping
 from importlib import resources
 
+from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
 from loopcost.models.folder import DESCRIPTION, TREES, Read, trees_name
 from loopcost.pipeline import storage
-from loopcost.pipeline.storage import Location, locate
+from loopcost.pipeline.storage import locate
 
 DEFAULT = "default"  # names the packaged model; a folder of that name is ./default
 CURRENT = "current"  # a file of this name holds the name of a model beside it, or DEFAULT

@@ -6,13 +6,12 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import fsspec
 
+from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
-
-Location = str | os.PathLike[str]
 
 _PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial$")
 _USER = re.compile(r"(?<=://)[^/\s]*@|(?<=://)[^/\s:@]+:(?!\d+/)[^\s@]*@")
@@ -93,11 +92,16 @@ def is_partial(path: str) -> bool:
 
 
 def write(location: Location, content: bytes) -> None:
-    """Write in place, since a user's output may be a pipe or a link."""
+    with create(location) as file:
+        file.write(content)
+
+
+def create(location: Location) -> IO[bytes]:
+    """A file to write in place, since a user's output may be a pipe or a link."""
     filesystem, path = locate(location)
     if not _is_object_store(filesystem):
         filesystem.makedirs(path.rpartition("/")[0] or "/", exist_ok=True)
-    filesystem.pipe_file(path, content)
+    return filesystem.open(path, "wb")
 
 
 def read(filesystem: fsspec.AbstractFileSystem, path: str) -> bytes | None:

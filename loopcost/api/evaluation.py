@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from loopcost.api import Location
+from loopcost.aliases import Location, Progress, no_progress
 
 
 def evaluate(
@@ -13,6 +13,7 @@ def evaluate(
     hold_out: str | Sequence[str] = (),
     include_seen: bool = False,
     report: Location | None = None,
+    progress: Progress = no_progress,
 ) -> dict[str, Any]:
     """`top1`, `top5`, `pairwise` and the other figures, as plain values that make strict JSON.
 
@@ -26,4 +27,5 @@ def evaluate(
     from loopcost.pipeline.storage import guard
 
     with guard():
-        return evaluating.evaluate(model, Dataset.at(dataset), hold_out, include_seen, report)
+        source = Dataset.at(dataset)
+        return evaluating.evaluate(model, source, hold_out, include_seen, report, progress)

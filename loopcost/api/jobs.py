@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from loopcost.api import Location
+from loopcost.aliases import Location
 
 
 def _no_progress(step: str, done: int, total: int) -> None:

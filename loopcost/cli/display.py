@@ -9,7 +9,7 @@ from datetime import datetime
 
 import typer
 
-from loopcost.api import Progress
+from loopcost.aliases import Progress
 
 LINE_SECONDS = 30  # between two lines of progress
 

@@ -10,7 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
-from loopcost.api import Progress, jobs
+from loopcost.aliases import Progress
+from loopcost.api import jobs
 from loopcost.cli import options
 from loopcost.cli.display import LOG_LINES, printable, progress_bar
 from loopcost.errors import LoopcostError

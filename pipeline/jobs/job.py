@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from loopcost.aliases import Location
 from loopcost.errors import BadJob, LoopcostError
 from loopcost.extractors.devices import hint
 from loopcost.extractors.features.families import choose
@@ -19,7 +20,6 @@ from loopcost.pipeline.clusters import Cluster
 from loopcost.pipeline.devices import Catalogue
 from loopcost.pipeline.hold_outs import parse_hold_out
 from loopcost.pipeline.jobs import keys
-from loopcost.pipeline.storage import Location
 
 MAX_REJECT_FRACTION = 0.05
 MAX_BYTES = 1 << 20

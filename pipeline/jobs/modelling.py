@@ -4,8 +4,8 @@ import logging
 from contextlib import suppress
 from typing import Any
 
+from loopcost.aliases import Progress
 from loopcost.errors import TooLittleData
-from loopcost.models.training import Progress
 from loopcost.pipeline import evaluating, training
 from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.jobs.job import Job

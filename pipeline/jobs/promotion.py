@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
 from loopcost.models.folder import LaterFormat
 from loopcost.models.model import Model, Predictions
@@ -15,7 +16,6 @@ from loopcost.models.wording import counted
 from loopcost.pipeline.answers import answers
 from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.learning import read_model
-from loopcost.pipeline.storage import Location
 
 # Every pair of a task counts in it, so it varies least by chance: top-1 rests on one kernel.
 DECIDING = "pairwise"
