@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+
+from loopcost.extractors.linking import ProgramCompiler, register_part
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -38,7 +39,7 @@ def _cache_folder(part: str) -> Path:
     # Numba's own key covers a function's file, but neither its callees nor the bounds setting.
     digest = hashlib.sha256(f"{numba.__version__} {_CONFIG.BOUNDSCHECK}".encode())
     files = [file for folder in _SOURCES[part] for file in sorted((_ROOT / folder).glob("*.py"))]
-    for source in [Path(__file__), *files]:
+    for source in [_ROOT / "jit.py", _ROOT / "linking.py", *files]:
         digest.update(source.read_bytes())
     home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "loopcost"
     return Path(_CONFIG.CACHE_DIR or home) / f"{part}-{digest.hexdigest()[:16]}"
@@ -50,12 +51,14 @@ def can_cache() -> bool:
 
 def jit(function: F) -> F:
     """Compile `function` into the compiled functions that call it."""
-    return register_jitable(**_OPTIONS)(function)
+    register_part(function, _OPTIONS)
+    return function
 
 
 def inline(function: F) -> F:
     """The same, without a call. For hot functions: a call copies seven words for every array."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    register_part(function, _OPTIONS | {"forceinline": True})
+    return function
 
 
 def entry(function: F) -> F:
@@ -64,9 +67,10 @@ def entry(function: F) -> F:
         return function
     folder = _cache_folder(function.__module__.split(".")[2])
     users_folder, _CONFIG.CACHE_DIR = _CONFIG.CACHE_DIR, str(folder)
+    options = _OPTIONS | {"pipeline_class": ProgramCompiler, "no_cfunc_wrapper": True}
     try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No folder can be written to, so every process compiles.
-        return cast(F, numba.njit(**_OPTIONS)(function))
+        return cast(F, numba.njit(**options)(function))
     finally:
         _CONFIG.CACHE_DIR = users_folder
