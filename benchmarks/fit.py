@@ -14,6 +14,7 @@ from loopcost.extractors.batch import Batch, Source
 from loopcost.extractors.cost.loops.demands import Doubles
 from loopcost.extractors.cost.loops.estimate import MODELS, find_demands, time_launches
 from loopcost.extractors.devices import Device, Target
+from loopcost.extractors.frontends.dialects import Dialect
 from loopcost.extractors.frontends.tir.driver import parse
 from loopcost.models.labels import Tasks, throughputs
 from loopcost.pipeline.devices import Catalogue
@@ -29,7 +30,8 @@ class Measurements:
         self.device = device
         sources = [Source(str(r["ir"]).encode(), target=Target(device, {})) for r in records]
         parsed = parse([source.text for source in sources])
-        batch = Batch(parsed, find_accesses(parsed.tables), np.arange(len(sources)), sources)
+        inputs, dialects = np.arange(len(sources)), [Dialect.TIR] * len(sources)
+        batch = Batch(parsed, find_accesses(parsed.tables), inputs, sources, dialects)
         self.launches, self.demands, _ = find_demands(batch)
         self.seconds = np.array([np.mean(r["runtimes"]) for r in records])  # type: ignore[call-overload]
         self.tasks = Tasks().number((str(r["workload"]) for r in records), [""] * len(records))

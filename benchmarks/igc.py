@@ -20,11 +20,12 @@ from loopcost.extractors.cost.gen.functions import find_functions
 from loopcost.extractors.cost.gen.loops import find_loops
 from loopcost.extractors.cost.gen.platforms import choose_platform
 from loopcost.extractors.cost.gen.probabilities import block_probabilities
-from loopcost.extractors.cost.gen.rules import ASSUMED_TRIPS, POINTS
+from loopcost.extractors.cost.gen.rules import POINTS
 from loopcost.extractors.cost.gen.schedule import block_cost
 from loopcost.extractors.cost.gen.totals import add_up
 from loopcost.extractors.cost.value import Cost
 from loopcost.extractors.frontends.gen import read_assembly
+from loopcost.extractors.ir.limits import ASSUMED_TRIPS
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -16,7 +16,6 @@ from loopcost.extractors.analysis.allocations import (
     find_layouts,
 )
 from loopcost.extractors.analysis.compaction import compacted, used_elements
-from loopcost.extractors.analysis.intervals import Ranges, variable_ranges
 from loopcost.extractors.analysis.launches import Launches, find_launches
 from loopcost.extractors.analysis.places import find_places
 from loopcost.extractors.analysis.regions import Regions, find_regions
@@ -60,11 +59,14 @@ class Batch:
     `written` is what the texts say. In `tables`, buffers have the sizes that a compiler gives them.
     """
 
-    def __init__(self, parsed: Parsed, accesses: Table, inputs: Ints, sources: Sequence[Source]):
+    def __init__(
+        self, parsed: Parsed, accesses: Table, inputs: Ints, sources: Sequence[Source],
+        dialects: Sequence[Dialect],
+    ):  # fmt: skip
         self.written, self.names = parsed.tables, parsed.names
         self.accesses, self.inputs = accesses, inputs
-        self.sources = [sources[number] for number in inputs]
-        self.dialects = list(map(_dialect_of, self.sources))
+        self.sources = [sources[number] for number in inputs.tolist()]
+        self.dialects = [dialects[text] for text in self.written.kernels["text"][:-1].tolist()]
         sizes = [source.sizes for source in self.sources]
         self.given_symbols = extents.given_symbols(self.written, self.names, sizes)
         is_unknown = self.given_symbols == extents.UNKNOWN
@@ -84,27 +86,35 @@ class Batch:
         return self.dialects[0]
 
     @cached_property
-    def ranges(self) -> Ranges:
-        return variable_ranges(self.tables, self.symbols)
+    def _written_lengths(self) -> tuple[extents.Lengths, extents.Lengths]:
+        return extents.measure(self.written, self.symbols)
 
     @cached_property
+    def _lengths(self) -> tuple[extents.Lengths, extents.Lengths]:
+        if self.tables is self.written:
+            return self._written_lengths
+        return extents.measure(self.tables, self.symbols)
+
+    @property
     def loop_lengths(self) -> extents.Lengths:
-        return extents.lengths(self.tables, self.tables.loops["length"], self.ranges)
+        return self._lengths[0]
 
-    @cached_property
+    @property
     def dim_lengths(self) -> extents.Lengths:
-        return extents.lengths(self.tables, self.tables.dims["length"], self.ranges)
+        return self._lengths[1]
 
     @cached_property
     def bounds(self) -> extents.Bounds:
         """Of the text as written, for any value of a symbol that has none."""
-        return extents.find_bounds(self.written, self.given_symbols)
+        symbols = self.given_symbols
+        is_exact = np.array_equal(self.symbols, symbols)
+        lengths = self._written_lengths if is_exact else extents.measure(self.written, symbols)
+        return extents.Bounds.of(symbols, *lengths)
 
     @cached_property
     def regions(self) -> Regions:
-        t, is_exact = self.written, np.array_equal(self.symbols, self.given_symbols)
+        t, bounds = self.written, extents.Bounds.of(self.symbols, *self._written_lengths)
         places = find_places(t, self.names, self.accesses, t.buffers["sizing"].copy())
-        bounds = self.bounds if is_exact else extents.find_bounds(t, self.symbols)
         return find_regions(t, places, bounds, sizes_only=True)
 
     @cached_property
@@ -140,7 +150,8 @@ class Batch:
 
 def read_batches(sources: Sequence[Source], problems: dict[int, Problem]) -> Iterator[Batch]:
     """The readable kernels in order, a bounded amount at a time. The rest go to `problems`."""
-    sources = [each._replace(text=each.text.removeprefix(BOM_UTF8)) for each in sources]
+    _keep_freed_memory()
+    sources = list(map(_without_bom, sources))
     group: list[int] = []
     size = 0
     for number, source in enumerate(sources):
@@ -150,23 +161,34 @@ def read_batches(sources: Sequence[Source], problems: dict[int, Problem]) -> Ite
         if size >= BATCH_BYTES:
             yield from _read_group(sources, np.array(group), problems)
             group, size = [], 0
-        sources[number] = source._replace(dialect=_dialect_of(source))
         group.append(number)
         size += len(source.text)
     if group:
         yield from _read_group(sources, np.array(group), problems)
 
 
-def _dialect_of(source: Source) -> Dialect:
-    return Dialect(source.dialect or recognise(source.text))
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps twice the largest block that was ever freed, if that was under 32 MiB.
+
+    Otherwise each batch returns its memory to the system, and the next faults on every page.
+    """
+    np.empty(31 << 20, np.uint8)
+
+
+def _without_bom(source: Source) -> Source:
+    if source.text.startswith(BOM_UTF8):
+        return source._replace(text=source.text.removeprefix(BOM_UTF8))
+    return source
 
 
 def _read_group(
     sources: Sequence[Source], group: Ints, problems: dict[int, Problem]
 ) -> Iterator[Batch]:
-    chosen = [sources[number] for number in group]
+    chosen = [sources[number] for number in group.tolist()]
     texts, scopes = [each.text for each in chosen], [each.scopes for each in chosen]
-    parsed = parse(list(map(_dialect_of, chosen)), texts, scopes)
+    dialects = [Dialect(s.dialect) if s.dialect else recognise(s.text) for s in chosen]
+    parsed = parse(dialects, texts, scopes)
     problems |= {int(group[text]): problem for text, problem in parsed.problems.items()}
     inputs = group[parsed.tables.kernels["text"][:-1]]
     accesses = find_accesses(parsed.tables)
@@ -174,7 +196,7 @@ def _read_group(
     if len(inputs) == 0:
         return
     if touches.sum() <= MAX_TOUCHES and visits.max() <= MAX_VISITS:
-        yield Batch(parsed, accesses, inputs, sources)
+        yield Batch(parsed, accesses, inputs, sources, dialects)
     elif len(inputs) == 1:
         problems[int(inputs[0])] = Problem(
             f"too large to analyse: counted once for each loop around them, its accesses and "

@@ -32,6 +32,7 @@ _SOURCES = {
     "analysis": ("ir", "analysis"),
     "features": ("ir", "analysis", "features/tvm"),
 }
+PARTS = tuple(_SOURCES)
 
 
 @cache
@@ -45,8 +46,11 @@ def _cache_folder(part: str) -> Path:
     return Path(_CONFIG.CACHE_DIR or home) / f"{part}-{digest.hexdigest()[:16]}"
 
 
-def can_cache() -> bool:
-    return all(os.access(_cache_folder(part), os.W_OK) for part in _SOURCES)
+def lock_path() -> Path | None:
+    """The file that a process locks while it fills the cache; none if nothing can be cached."""
+    if all(os.access(_cache_folder(part), os.W_OK) for part in PARTS):
+        return _cache_folder(PARTS[0]) / "lock"
+    return None
 
 
 def jit(function: F) -> F:
@@ -56,7 +60,7 @@ def jit(function: F) -> F:
 
 
 def inline(function: F) -> F:
-    """The same, without a call. For hot functions: a call copies seven words for every array."""
+    """The same, without a call. For hot functions that the compiler would leave apart."""
     register_part(function, _OPTIONS | {"forceinline": True})
     return function
 

@@ -1,9 +1,12 @@
-"""Compiles the extractors ahead of their use, so that no worker has to."""
+"""Compiles the extractors ahead of their use, once for all the processes that share a cache."""
 
+import fcntl
+import gc
 import logging
 import os
 import subprocess
 import sys
+import threading
 from functools import cache
 
 from numba.core import event
@@ -13,7 +16,6 @@ from loopcost.extractors.batch import Source, read_batches
 from loopcost.extractors.features.families import choose, extract
 from loopcost.pipeline.costing import Targets
 
-_PARTS = ("frontends", "analysis", "features")
 _KERNEL = b"""@T.prim_func
 def main(A: T.Buffer((2,))):
     L = T.alloc_buffer((2,), scope="local")
@@ -21,6 +23,8 @@ def main(A: T.Buffer((2,))):
         v = T.axis.spatial(2, i)
         L[v] = A[v] + A[0]
 """
+
+_PROBING = threading.Lock()
 
 log = logging.getLogger(__name__)
 
@@ -44,23 +48,43 @@ def _use_every_extractor() -> None:
         extract(batch, choose(None))
 
 
-@cache
-def ensure_compiled() -> None:
+def _load() -> bool:
+    """Take the extractors from the cache, and say whether it has them all."""
     try:
         with event.install_listener("numba:compile", _Interruption()):
             _use_every_extractor()
     except _NotCached:
-        log.warning("Compiling the extractors. This takes about a minute, and happens once.")
-        # Side by side it takes less time, and this process does not keep the compiler's memory.
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        children = [
-            subprocess.Popen([sys.executable, "-Pm", __name__], env=environment | {jit.ONLY: part})
-            for part in (_PARTS if jit.can_cache() else ())
-        ]
-        for child in children:
-            child.wait()
+        return False
+    return True
+
+
+def _fill_cache() -> None:
+    """Side by side it takes less time, and this process does not keep the compiler's memory."""
+    log.warning("Compiling the extractors. This takes about half a minute, and happens once.")
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    children = [
+        subprocess.Popen([sys.executable, "-Pm", __name__], env=environment | {jit.ONLY: part})
+        for part in jit.PARTS
+    ]
+    for child in children:
+        child.wait()
+
+
+@cache
+def ensure_compiled() -> None:
+    with _PROBING:  # the interruption would reach another thread's compiler too
+        if _load():
+            return
+        if path := jit.lock_path():
+            with path.open("a") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)  # the system releases it if the process is killed
+                if not _load():
+                    _fill_cache()
+        else:
+            log.warning("No cache can be written, so every run compiles. Set NUMBA_CACHE_DIR.")
         _use_every_extractor()
 
 
 if __name__ == "__main__":
+    gc.set_threshold(200_000)  # the compiler makes millions of objects, and keeps most of them
     _use_every_extractor()

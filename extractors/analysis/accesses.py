@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from loopcost.extractors.analysis.scans import find_nodes
 from loopcost.extractors.ir.kinds import Op
 from loopcost.extractors.ir.tables import Table, Tables, row_type
 
@@ -11,6 +12,8 @@ ACCESS = row_type("node statement kernel buffer storage loop depth", is_store="?
 
 def statement_of(statements: Table, nodes: Table) -> Table:
     """The statement that evaluates each of these nodes, or -1 for a node of a declaration."""
+    if len(nodes) == 0:
+        return nodes
     owners = np.flatnonzero(statements["stop"] > statements["start"])
     owners = owners[np.argsort(statements["start"][owners], kind="stable")]
     found = np.append(owners, -1)[np.searchsorted(statements["start"][owners], nodes, "right") - 1]
@@ -19,8 +22,7 @@ def statement_of(statements: Table, nodes: Table) -> Table:
 
 def find_accesses(tables: Tables) -> Table:
     """In the order of the text: a store before its loads, a load before its indices."""
-    ops = tables.nodes["op"]
-    nodes = np.flatnonzero((ops == Op.LOAD) | (ops == Op.STORE))
+    nodes = find_nodes(tables.nodes, Op.LOAD, Op.STORE)
     statements = statement_of(tables.statements, nodes)
     nodes, statements = nodes[statements >= 0], statements[statements >= 0]
     order = np.lexsort((-nodes, nodes - tables.nodes["span"][nodes], statements))
@@ -31,7 +33,7 @@ def find_accesses(tables: Tables) -> Table:
     found["depth"] = np.append(tables.loops["depth"] + 1, 0)[found["loop"]]
     found["buffer"] = tables.nodes["value"][found["node"]]
     found["storage"] = tables.buffers["storage"][found["buffer"]]
-    found["is_store"] = ops[found["node"]] == Op.STORE
+    found["is_store"] = tables.nodes["op"][found["node"]] == Op.STORE
     return found
 
 

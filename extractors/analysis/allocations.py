@@ -78,7 +78,8 @@ def find_allocations(
     is_inside = launches.statement[launch_of[statements]] >= 0
     outside = np.zeros(len(t.buffers), bool)
     outside[storages[~is_inside]] = True
-    accesses, windows = accesses[outside[accesses["storage"]]], t.buffers[t.buffers["window"] >= 0]
+    accesses = accesses.compress(outside[accesses["storage"]])
+    windows = t.buffers.compress(t.buffers["window"] >= 0)
     windows = windows[outside[windows["storage"]] & (windows["inside"] >= 0)]
     used = np.append(accesses["storage"], windows["storage"])
     users = launch_of[np.append(accesses["statement"], windows["inside"])]

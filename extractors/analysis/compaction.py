@@ -4,9 +4,9 @@ import numpy as np
 
 from loopcost.extractors.analysis.allocations import Layouts, find_layouts, storage_elements
 from loopcost.extractors.analysis.extents import DEFAULT_SIZE, Flags
-from loopcost.extractors.analysis.forms import bit_of
 from loopcost.extractors.analysis.programs import slot_of
 from loopcost.extractors.analysis.regions import Regions
+from loopcost.extractors.analysis.terms import bit_of
 from loopcost.extractors.ir.kinds import Op, Sizing, Statement, Variable
 from loopcost.extractors.ir.tables import Ints, Table, Tables, first_node, previous
 from loopcost.extractors.jit import entry
@@ -17,7 +17,7 @@ def compacted(t: Tables, regions: Regions) -> tuple[Tables, Flags]:
 
     An allocation's `loop` becomes its place, and its indices forget the held loops.
     """
-    t = t._replace(nodes=t.nodes.copy(), statements=t.statements.copy())
+    t = t._replace(nodes=_copy(t.nodes), statements=_copy(t.statements))
     sizing = t.buffers["sizing"]
     moved = np.flatnonzero(t.statements["kind"] == Statement.ALLOCATE)
     moved = moved[sizing[t.statements["ref"][moved]] == Sizing.SCHEDULED]
@@ -25,6 +25,10 @@ def compacted(t: Tables, regions: Regions) -> tuple[Tables, Flags]:
     assumed = np.zeros(len(t.statements), bool)
     _compact(t, regions, assumed)
     return t, np.bincount(t.statements["kernel"][assumed], minlength=len(t.kernels) - 1) > 0
+
+
+def _copy(table: Table) -> Table:
+    return table.view(np.uint8).copy().view(table.dtype)  # as bytes, not field by field
 
 
 def used_elements(t: Tables, regions: Regions, layouts: Layouts, dim_lengths: Ints) -> Table:

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from loopcost.extractors.analysis.forms import OTHER, Forms, bit_of, find_form, mix
+from loopcost.extractors.analysis.forms import Forms, find_form
 from loopcost.extractors.analysis.intervals import bounded_product, bounded_sum
 from loopcost.extractors.analysis.programs import Machine, emit_expression, reset
+from loopcost.extractors.analysis.terms import OTHER, bit_of, mix
 from loopcost.extractors.ir.tables import Row, Table, Tables, row_type
 from loopcost.extractors.jit import jit
 

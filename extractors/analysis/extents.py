@@ -1,16 +1,22 @@
 """How long each loop and each dimension of a buffer is."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from loopcost.extractors.analysis.intervals import NEVER, Ranges, upper_bounds, variable_ranges
+from loopcost.extractors.analysis.intervals import (
+    NEVER,
+    Ranges,
+    interval,
+    is_literal,
+    variable_ranges,
+)
 from loopcost.extractors.ir.kinds import Loop, Op, Statement, Variable
 from loopcost.extractors.ir.names import Names
 from loopcost.extractors.ir.tables import Ints, Table, Tables
-from loopcost.extractors.jit import entry
+from loopcost.extractors.jit import entry, jit
 
 DEFAULT_SIZE = 128
 UNBOUNDED = 2**31 - 1  # a load, a call or a symbol can be any 32-bit number
@@ -33,6 +39,10 @@ class Bounds(NamedTuple):
     loops: Ints
     varying: Flags
     dims: Ints
+
+    @classmethod
+    def of(cls, symbols: Ints, loops: Lengths, dims: Lengths) -> Self:
+        return cls(symbols, loops.most, ~loops.fixed, dims.most)
 
 
 def given_symbols(tables: Tables, names: Names, sizes: Sequence[Mapping[str, int]]) -> Ints:
@@ -57,29 +67,38 @@ def resting_on(tables: Tables, symbols: Flags) -> Flags:
     is_allocated[tables.statements["ref"][tables.statements["kind"] == Statement.ALLOCATE]] = True
     first_dims = tables.buffers["dims"][~is_allocated & (tables.buffers["rank"] > 0)]
     roots = np.append(tables.loops["length"], np.delete(tables.dims["length"], first_dims))
-    affected = roots[_mentions(tables.nodes, roots, marked)]
+    is_affected = np.zeros(len(roots), bool)
+    _find_mentions(tables.nodes, roots, marked, is_affected)
     flags = np.zeros(len(tables.kernels) - 1, bool)
-    flags[np.searchsorted(tables.kernels["nodes"], affected, "right") - 1] = True
+    flags[np.searchsorted(tables.kernels["nodes"], roots[is_affected], "right") - 1] = True
     return flags
 
 
-def find_bounds(tables: Tables, symbols: Ints) -> Bounds:
+def measure(tables: Tables, symbols: Ints) -> tuple[Lengths, Lengths]:
+    """The lengths of the loops, and those of the dimensions."""
     ranges = variable_ranges(tables, symbols, np.where(symbols == UNKNOWN, 0, NEVER))
     loops, dims = (lengths(tables, rows["length"], ranges) for rows in (tables.loops, tables.dims))
-    return Bounds(symbols, loops.most, ~loops.fixed, dims.most)
+    return loops, dims
 
 
 def lengths(tables: Tables, roots: Ints, ranges: Ranges) -> Lengths:
     """The lengths that the expressions at `roots` give. No expression (-1) is a length of one."""
-    roots = np.ascontiguousarray(roots)
-    most = np.empty(len(roots), np.int64)
-    upper_bounds(tables.nodes, roots, ranges, most)
     varying = tables.variables["kind"] == Variable.LOOP
     _spread_to_lets(tables.nodes, tables.variables, varying)
-    known = most < UNBOUNDED
-    known |= np.append(tables.nodes["op"] == Op.INT, True)[roots]
-    fixed = known & ~_mentions(tables.nodes, roots, varying)
-    return Lengths(np.where(roots < 0, 1, np.maximum(most, 0)), fixed)
+    found = Lengths(np.empty(len(roots), np.int64), np.empty(len(roots), bool))
+    _fill_lengths(tables.nodes, np.ascontiguousarray(roots), ranges, varying, found)
+    return found
+
+
+@entry
+def _fill_lengths(nodes: Table, roots: Ints, r: Ranges, varying: Flags, found: Lengths) -> None:
+    for number, root in enumerate(roots):
+        if is_literal(nodes, root):
+            most, fixed = nodes[root].value if root >= 0 else 1, True
+        else:
+            most = interval(nodes, root, r, 0)[1]
+            fixed = most < UNBOUNDED and not _mentions(nodes, root, varying)
+        found.most[number], found.fixed[number] = max(most, 0), fixed
 
 
 def executions(loops: Table, most: Ints) -> NDArray[np.float64]:
@@ -101,13 +120,6 @@ def _count_executions(loops: Table, most: Ints, counts: NDArray[np.float64]) -> 
         counts[number] = min(count / max(most[outer], 1) if outer >= 0 else count, 1e200)
 
 
-def _mentions(nodes: Table, roots: Ints, marked: Flags) -> Flags:
-    """Whether each expression holds a marked variable."""
-    found = np.zeros(len(roots), bool)
-    _find_mentions(nodes, roots, marked, found)
-    return found
-
-
 def _spread_to_lets(nodes: Table, variables: Table, marked: Flags) -> None:
     """Also mark the variables that are defined in terms of marked ones."""
     roots = np.where(variables["kind"] == Variable.LET, variables["ref"], -1)
@@ -117,7 +129,14 @@ def _spread_to_lets(nodes: Table, variables: Table, marked: Flags) -> None:
 @entry
 def _find_mentions(nodes: Table, roots: Ints, marked: Flags, found: Flags) -> None:
     for number in range(len(roots)):
-        for back in range(nodes[roots[number]].span if roots[number] >= 0 else 0):
-            node = nodes[roots[number] - back]
-            if node.op == Op.VARIABLE and marked[node.value]:
-                found[number] = True
+        found[number] |= _mentions(nodes, roots[number], marked)
+
+
+@jit
+def _mentions(nodes: Table, root: int, marked: Flags) -> bool:
+    """Whether the expression holds a marked variable."""
+    for back in range(nodes[root].span if root >= 0 else 0):
+        node = nodes[root - back]
+        if node.op == Op.VARIABLE and marked[node.value]:
+            return True
+    return False

@@ -1,11 +1,4 @@
-"""A program's value as a constant plus a sum of terms, each a factor times an *atom*.
-
-An atom is a loop's counter, a symbol with no value, data, or an operation that is not linear. It is
-known by a hash, so equal atoms cancel, and two indices can be compared. Every counter runs within a
-*box*, which a caller can narrow.
-
-A set of loops is a mask with a bit for each slot.
-"""
+"""Finds the form of a program's value. Counters run within a *box*, which a caller can narrow."""
 
 from typing import NamedTuple
 
@@ -23,20 +16,25 @@ from loopcost.extractors.analysis.intervals import (
     quotient,
 )
 from loopcost.extractors.analysis.programs import MAX_INSTRUCTIONS, SLOTS, Machine, slot_of
+from loopcost.extractors.analysis.terms import (
+    FORM,
+    LARGEST,
+    OTHER,
+    OTHER_SLOT,
+    TERM,
+    add_form,
+    bit_of,
+    bounds_of,
+    describe,
+    gather,
+    mix,
+    scale_form,
+    set_atom,
+)
 from loopcost.extractors.ir.kinds import Op
-from loopcost.extractors.ir.tables import Ints, Row, Table, row_type
+from loopcost.extractors.ir.tables import Ints, Row, Table
 from loopcost.extractors.ir.types import is_float
 from loopcost.extractors.jit import jit
-
-# Stands for what no mask can tell apart: data, symbols, and loops that are nested too deep.
-OTHER_SLOT = 62
-OTHER = 1 << OTHER_SLOT
-LARGEST = 1 << 53
-
-# `slot` is that of a counter, or -1 for any other atom. `low` and `high` bound the atom.
-TERM = row_type("atom factor low high loops slot")
-# Its terms run from `start` to `stop`.
-FORM = row_type("start stop constant")
 
 
 class Forms(NamedTuple):
@@ -50,17 +48,6 @@ class Forms(NamedTuple):
 def new_forms() -> Forms:
     rows = MAX_INSTRUCTIONS + 4  # with a few spare
     return Forms(np.zeros(rows, FORM), np.zeros(rows, TERM), np.zeros(SLOTS, INTERVAL))
-
-
-@jit
-def bit_of(slot: int) -> int:
-    return 1 << min(int(slot), OTHER_SLOT)
-
-
-@jit
-def mix(digest: int, value: int) -> int:
-    digest = (int(digest) * 0x2545F4914F6CDD1D + int(value) + 1) & OTHER - 1
-    return (digest ^ digest >> 31) * 0x1B03738712FAD5C9 & OTHER - 1
 
 
 @jit
@@ -96,7 +83,7 @@ def find_form(
         if op == Op.VARIABLE:
             slot = int(value)
             if not pinned & bit_of(slot):
-                _set_atom(f, form, slot, f.box[slot].low, f.box[slot].high, bit_of(slot))
+                set_atom(f.terms, form, slot, f.box[slot].low, f.box[slot].high, bit_of(slot))
                 f.terms[form.start].slot = slot
         elif op == Op.INT and abs(value) < LARGEST:
             form.constant = int(value)
@@ -105,70 +92,8 @@ def find_form(
         top += 1
     if top == 0:
         f.stack[0].start = 0
-        _set_atom(f, f.stack[0], -1, -INFINITY, INFINITY, -1)
-    _gather(f.terms, f.stack[0])
-
-
-@jit
-def bounds_of(terms: Table, form: Row) -> Interval:
-    low = high = int(form.constant)
-    for term in terms[form.start : form.stop]:
-        a, b = bounded_product(term.low, term.factor), bounded_product(term.high, term.factor)
-        low, high = bounded_sum(low, min(a, b)), bounded_sum(high, max(a, b))
-    return low, high
-
-
-@jit
-def _set_atom(f: Forms, form: Row, atom: int, low: int, high: int, loops: int) -> None:
-    term = f.terms[form.start]
-    term.atom, term.factor, term.low, term.high = atom, 1, low, high
-    term.loops, term.slot = loops, -1
-    form.stop, form.constant = form.start + 1, 0
-
-
-@jit
-def _gather(terms: Table, form: Row) -> None:
-    """Give each atom one term. One that cancels stays, with a factor of zero."""
-    stop = form.start
-    for number in range(form.start, form.stop):
-        same = form.start
-        while same < stop and terms[same].atom != terms[number].atom:
-            same += 1
-        if same < stop:
-            terms[same].factor += terms[number].factor
-        else:
-            terms[stop] = terms[number]
-            stop += 1
-    form.stop = stop
-
-
-@jit
-def _describe(terms: Table, form: Row) -> tuple[int, int]:
-    """A hash of the form that does not depend on the order of its terms, and its loops."""
-    digest, loops = mix(0, form.constant), 0
-    for term in terms[form.start : form.stop]:
-        loops |= int(term.loops)
-        if term.factor and (term.low or term.high):
-            digest ^= mix(term.atom, term.factor)
-    return digest, loops
-
-
-@jit
-def _add(terms: Table, left: Row, right: Row, scale: int) -> bool:
-    """Add `scale` times `right` to `left`, whose terms come before. Fails where it overflows."""
-    constant = bounded_sum(left.constant, bounded_product(right.constant, scale))
-    for term in terms[right.start : right.stop]:
-        if abs(bounded_product(term.factor, scale)) > LARGEST:
-            return False
-    if abs(constant) > LARGEST:
-        return False
-    stop = left.stop
-    for number in range(right.start, right.stop):
-        terms[stop] = terms[number]
-        terms[stop].factor *= scale
-        stop += 1
-    left.stop, left.constant = stop, constant
-    return True
+        set_atom(f.terms, f.stack[0], -1, -INFINITY, INFINITY, -1)
+    gather(f.terms, f.stack[0])
 
 
 @jit
@@ -178,23 +103,19 @@ def _apply(f: Forms, top: int, instruction: Row, nodes: Table, held: int) -> boo
     if instruction.node >= 0 and is_float(int(nodes[instruction.node].type)):
         return False
     if op == Op.ADD or op == Op.SUB:
-        return _add(f.terms, left, right, 1 if op == Op.ADD else -1)
-    if op == Op.MUL and (left.start == left.stop or right.start == right.stop):
-        scale, scaled = (
-            (left.constant, right) if left.start == left.stop else (right.constant, left)
-        )
-        spare = f.stack[top + 2]
-        spare.start, spare.stop, spare.constant = scaled.start, scaled.stop, scaled.constant
-        product = f.stack[top + 3]
-        product.start, product.stop, product.constant = left.start, left.start, 0
-        if not _add(f.terms, product, spare, scale):
-            return False
-        left.stop, left.constant = product.stop, product.constant
-        return True
+        return add_form(f.terms, left, right, 1 if op == Op.ADD else -1)
+    if op == Op.MUL and right.start == right.stop:
+        return scale_form(f.terms, left, right.constant)
+    if op == Op.MUL and left.start == left.stop:
+        scale, left.constant = left.constant, 0
+        if add_form(f.terms, left, right, scale):
+            return True
+        left.constant = scale
+        return False
     if not Op.MUL <= op <= Op.STEP or instruction.arity == 0:
         return False
     for operand in f.stack[top : top + instruction.arity]:
-        _gather(f.terms, operand)
+        gather(f.terms, operand)
     if op == Op.CAST or op == Op.LIKELY:
         least, most = any_value(int(nodes[instruction.node].type))
         low, high = bounds_of(f.terms, right)
@@ -202,7 +123,7 @@ def _apply(f: Forms, top: int, instruction: Row, nodes: Table, held: int) -> boo
             return False
         if instruction.arity > 1:
             left.stop, left.constant = left.start, 0
-            _add(f.terms, left, right, 1)
+            add_form(f.terms, left, right, 1)
     elif Op.DIV <= op <= Op.FLOOR_MOD and right.start == right.stop and right.constant > 0:
         _divide(f, left, right.constant, op, held)
     else:
@@ -215,14 +136,14 @@ def _divide(f: Forms, form: Row, divisor: int, op: int, held: int) -> None:
     terms, is_quotient = f.terms, op == Op.DIV or op == Op.FLOOR_DIV
     low, high = bounds_of(terms, form)
     if low < 0 and op <= Op.MOD:  # rounds towards zero
-        digest, loops = _describe(terms, form)
+        digest, loops = describe(terms, form)
         if is_quotient:
             low, high = quotient(low, divisor, True), quotient(high, divisor, True)
         elif low == high:
             low = high = -(-low % divisor)
         else:
             low, high = max(low, 1 - divisor), min(max(high, 0), divisor - 1)
-        _set_atom(f, form, mix(mix(digest, op), divisor), low, high, loops)
+        set_atom(f.terms, form, mix(mix(digest, op), divisor), low, high, loops)
         return
     # Whole multiples of the divisor that held loops add go to the front, out of the division.
     whole = form.start
@@ -235,7 +156,7 @@ def _divide(f: Forms, form: Row, divisor: int, op: int, held: int) -> None:
             whole += 1
     start, form.start = form.start, whole
     low, high = bounds_of(terms, form)
-    digest, loops = _describe(terms, form)
+    digest, loops = describe(terms, form)
     if low // divisor == high // divisor and max(-low, high) < LARGEST:
         for term in terms[form.start : form.stop if is_quotient else 0]:
             term.factor = 0
@@ -243,7 +164,7 @@ def _divide(f: Forms, form: Row, divisor: int, op: int, held: int) -> None:
     else:
         low = quotient(low, divisor, False) if is_quotient else 0
         high = quotient(high, divisor, False) if is_quotient else divisor - 1
-        _set_atom(f, form, mix(mix(digest, is_quotient), divisor), low, high, loops)
+        set_atom(f.terms, form, mix(mix(digest, is_quotient), divisor), low, high, loops)
     form.start = start
 
 
@@ -253,7 +174,7 @@ def _set_operation(f: Forms, top: int, instruction: Row, nodes: Table) -> None:
     op, arity = instruction.op, instruction.arity
     digest, loops = mix(op, arity), 0
     for operand in f.stack[top : top + arity]:
-        own_digest, own_loops = _describe(f.terms, operand)
+        own_digest, own_loops = describe(f.terms, operand)
         digest, loops = mix(digest, own_digest), loops | own_loops
     a, b = bounds_of(f.terms, f.stack[top + max(arity - 2, 0)])
     c, d = bounds_of(f.terms, f.stack[top + arity - 1])
@@ -274,7 +195,7 @@ def _set_operation(f: Forms, top: int, instruction: Row, nodes: Table) -> None:
     if op == Op.SLICE or op == Op.RAMP:
         _add_lanes(f, top, digest, low, high)
     else:
-        _set_atom(f, f.stack[top], digest, low, high, loops)
+        set_atom(f.terms, f.stack[top], digest, low, high, loops)
 
 
 @jit
@@ -284,8 +205,8 @@ def _add_lanes(f: Forms, top: int, digest: int, low: int, high: int) -> None:
     least, most = bounds_of(f.terms, form)
     is_bounded = max(-low, high, -least, most) < INFINITY
     low, high = (low - least, high - most) if is_bounded else (-INFINITY, INFINITY)
-    loops, lanes.start = OTHER | _describe(f.terms, lanes)[1], form.stop
-    _set_atom(f, lanes, digest, low, high, loops)
+    loops, lanes.start = OTHER | describe(f.terms, lanes)[1], form.stop
+    set_atom(f.terms, lanes, digest, low, high, loops)
     form.stop += 1
 
 
@@ -312,11 +233,11 @@ def _set_opaque(f: Forms, top: int, instruction: Row, nodes: Table) -> None:
     """Data is equal to nothing but itself, since memory may change between two loads."""
     loops = OTHER
     for operand in f.stack[top : top + instruction.arity]:
-        loops |= _describe(f.terms, operand)[1]
+        loops |= describe(f.terms, operand)[1]
     low, high = -INFINITY, INFINITY
     if instruction.node >= 0 and not Op.ADD <= instruction.op <= Op.MUL:
         least, most = any_value(int(nodes[instruction.node].type))
         low, high = (least, most) if most < UNBOUNDED else (low, high)
     is_symbol = instruction.op == Op.NAME
     atom = mix(instruction.op, int(instruction.value) if is_symbol else instruction.node)
-    _set_atom(f, f.stack[top], atom, low, high, loops)
+    set_atom(f.terms, f.stack[top], atom, low, high, loops)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from loopcost.extractors.analysis.evaluation import evaluate, fill
 from loopcost.extractors.analysis.launches import AXES, Launches
 from loopcost.extractors.analysis.nest import place_threads
 from loopcost.extractors.analysis.programs import (
@@ -10,7 +11,6 @@ from loopcost.extractors.analysis.programs import (
     emit,
     emit_counter,
     emit_expression,
-    evaluate,
 )
 from loopcost.extractors.ir.kinds import Loop, Op, Statement
 from loopcost.extractors.ir.tables import Table, Tables
@@ -66,31 +66,47 @@ def share(m: Machine, nest: Table, width: int, budget: int) -> float:
     lanes = width if threads > 1 else 1
     warps = max(np.ceil(threads / lanes), 1.0)
     count = int(min(combinations * warps, max(min(budget, POINTS) // lanes, 1)))
-    place = m.stack[0]
-    for sample in range(count):
-        jitter = (sample + 1) * GOLDEN_RATIO
-        place[sample] = (
-            sample + (0.5 if count == combinations * warps else jitter - np.floor(jitter))
-        ) / count
-    for slot in mentioned:
-        span, values = max(nest[slot].span, 1.0), m.values[slot]
-        for sample in range(0 if lanes > 1 and Loop.THREAD_X <= slot < AXES else count):
-            digit = np.floor(place[sample] * span)
-            place[sample] = place[sample] * span - digit
-            for lane in range(lanes):
-                values[sample * lanes + lane] = digit
-    for sample in range(count if lanes > 1 else 0):
-        place_threads(m, nest, 3, sample * lanes, lanes, np.floor(place[sample] * warps) * lanes)
-    evaluate(m, count * lanes)
-    total = 0.0
-    for sample in range(count):
-        holds = 0.0
-        for value in m.stack[0, sample * lanes : (sample + 1) * lanes]:
-            holds = max(holds, min(abs(value), 1.0) if value == value else 0.5)
-        total += holds
+    _sample(m, nest, count, lanes, warps, count == combinations * warps)
+    evaluate(m, 0, count * lanes)
+    total = _count_holding(m.stack[0, : count * lanes], lanes)
     if total == 0 and count < combinations * warps:
         # An equality holds about once along its longest loop, which the samples easily miss.
         for instruction in m.code[: m.program[0].length]:
             if instruction.op == Op.EQ:
                 return 1 / max(longest, warps)
     return total / count
+
+
+@jit
+def _sample(m: Machine, nest: Table, count: int, lanes: int, warps: float, is_all: bool) -> None:
+    """Each sample is a place from 0 to 1, whose digits are the counters, and last the warp."""
+    place = m.stack[0]
+    for sample in range(count):
+        jitter = (sample + 1) * GOLDEN_RATIO
+        place[sample] = (sample + (0.5 if is_all else jitter - np.floor(jitter))) / count
+    for slot in m.mentioned[: m.program[0].mentions]:
+        if lanes > 1 and Loop.THREAD_X <= slot < AXES:
+            continue
+        span, digits = max(nest[slot].span, 1.0), m.stack[1] if lanes > 1 else m.values[slot]
+        for sample in range(count):
+            scaled = place[sample] * span
+            digits[sample], place[sample] = np.floor(scaled), scaled - np.floor(scaled)
+        for sample in range(count if lanes > 1 else 0):
+            fill(m.values[slot, sample * lanes : (sample + 1) * lanes], digits[sample])
+    for sample in range(count if lanes > 1 else 0):
+        place_threads(m, nest, 3, sample * lanes, lanes, np.floor(place[sample] * warps) * lanes)
+
+
+@jit
+def _count_holding(values: Table, lanes: int) -> float:
+    """The sum, over groups of `lanes` values, of the likeliest."""
+    for point in range(len(values)):
+        size = abs(values[point])
+        values[point] = size if size < 1 else 1.0 if size >= 1 else 0.5
+    total = 0.0
+    for start in range(0, len(values), lanes):
+        holds, point = values[start], start + 1
+        while holds < 1 and point < start + lanes:
+            holds, point = max(holds, values[point]), point + 1
+        total += holds
+    return total

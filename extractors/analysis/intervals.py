@@ -16,6 +16,7 @@ from loopcost.extractors.ir.tables import (
     Tables,
     depth_inside,
     first_node,
+    most_nodes,
     previous,
     row_type,
 )
@@ -23,6 +24,7 @@ from loopcost.extractors.ir.types import SIGNED, UNSIGNED, bits_of, category_of,
 from loopcost.extractors.jit import entry, inline, jit
 
 INFINITY = 2**63 - 1
+SMALL = 1 << 31  # no sum or product of two smaller numbers comes near that
 NEVER = 1 << 30
 INTERVAL = row_type("low high")
 # A variable's interval changes only from `level` to `level + steps`, and `start` is the first.
@@ -42,23 +44,36 @@ class Ranges(NamedTuple):
 def variable_ranges(tables: Tables, symbols: Ints, unknown_from: Ints | None = None) -> Ranges:
     """`symbols` has each symbol's value. A variable is anything from its `unknown_from` level."""
     variables, loops = tables.variables, tables.loops
-    depth = np.append(loops["depth"] + 1, 0)[variables["loop"]]
-    literal = np.append(tables.nodes["op"] == Op.INT, True)
-    plain = np.zeros(len(variables), bool)
-    plain[loops["variable"]] = literal[loops["origin"]] & literal[loops["length"]]
-    slots = np.zeros(len(variables), SLOT)
-    slots["level"] = np.where(plain, depth, 0)
-    slots["steps"] = np.where(variables["kind"] == Variable.SYMBOL, 0, depth + 1 - slots["level"])
-    slots["start"] = np.cumsum(slots["steps"] + 1) - (slots["steps"] + 1)
-    ranges = Ranges(
-        slots,
-        np.empty(slots["steps"].sum() + len(slots), INTERVAL),
-        np.empty(tables.nodes["span"].max(initial=0), INTERVAL),
-    )
+    slots = np.empty(len(variables), SLOT)
+    intervals = np.empty(_lay_out_slots(tables.nodes, loops, variables, slots), INTERVAL)
+    ranges = Ranges(slots, intervals, np.empty(most_nodes(tables), INTERVAL))
     if unknown_from is None:
         unknown_from = np.full(len(variables), NEVER)
     _fill_ranges(tables.nodes, loops, variables, symbols, unknown_from, ranges)
     return ranges
+
+
+@entry
+def _lay_out_slots(nodes: Table, loops: Table, variables: Table, slots: Table) -> int:
+    """Returns the number of intervals."""
+    count = 0
+    for number in range(len(variables)):
+        variable, slot = variables[number], slots[number]
+        depth = depth_inside(loops, variable.loop)
+        is_plain = (
+            variable.kind == Variable.LOOP
+            and is_literal(nodes, loops[variable.ref].origin)
+            and is_literal(nodes, loops[variable.ref].length)
+        )
+        slot.start, slot.level = count, depth if is_plain else 0
+        slot.steps = 0 if variable.kind == Variable.SYMBOL else depth + 1 - slot.level
+        count += slot.steps + 1
+    return count
+
+
+@jit
+def is_literal(nodes: Table, root: int) -> bool:
+    return bool(root < 0 or nodes[root].op == Op.INT)
 
 
 @entry
@@ -83,12 +98,6 @@ def _fill_ranges(
                     high = bounded_sum(high, max(length, 1) - 1)
             found = ranges.intervals[slot.start + step]
             found.low, found.high = low, high
-
-
-@entry
-def upper_bounds(nodes: Table, roots: Ints, ranges: Ranges, out: Ints) -> None:
-    for number in range(len(roots)):
-        out[number] = interval(nodes, roots[number], ranges, 0)[1]
 
 
 @jit
@@ -134,6 +143,8 @@ def combine(node: Row, a: int, b: int, c: int, d: int) -> Interval:
         return bounded_sum(a, c), bounded_sum(b, d)
     if op == Op.SUB:
         return bounded_sum(a, -d), bounded_sum(b, -c)
+    if op == Op.MUL and c == d >= 0 and a <= b:
+        return bounded_product(a, c), bounded_product(b, c)
     if op == Op.MUL:
         return _hull(
             bounded_product(a, c),
@@ -218,7 +229,14 @@ def _hull(a: int, b: int, c: int, d: int) -> Interval:
 
 
 @jit
+def _are_small(a: int, b: int) -> bool:
+    return (-SMALL < a < SMALL) & (-SMALL < b < SMALL)
+
+
+@jit
 def bounded_sum(a: int, b: int) -> int:
+    if _are_small(a, b):
+        return a + b
     if abs(a) == INFINITY or abs(b) == INFINITY or abs(float(a) + float(b)) > 9e18:
         return INFINITY if (a if abs(a) >= abs(b) else b) > 0 else -INFINITY
     return a + b
@@ -226,7 +244,7 @@ def bounded_sum(a: int, b: int) -> int:
 
 @jit
 def bounded_product(a: int, b: int) -> int:
-    if abs(float(a) * float(b)) > 9e18:
+    if not _are_small(a, b) and abs(float(a) * float(b)) > 9e18:
         return INFINITY if (a > 0) == (b > 0) else -INFINITY
     return a * b
 

@@ -6,14 +6,15 @@ import numpy as np
 
 from loopcost.extractors.analysis.extents import UNBOUNDED
 from loopcost.extractors.ir.kinds import Loop, Op, Statement
+from loopcost.extractors.ir.limits import ASSUMED_TRIPS
 from loopcost.extractors.ir.names import Names
 from loopcost.extractors.ir.tables import Ints, Table, Tables, row_type
 from loopcost.extractors.jit import entry, jit
 
-UNKNOWN_TRIPS = 16  # for a loop whose length is data, as in Intel's KernelCost
 COMPILER_STEPS = 128  # device compilers unroll about this many statements without being asked
 WARP = 32
 AXES = Loop.THREAD_Z + 1
+BLOCK_AXES, ALL_AXES = (1 << Loop.THREAD_X) - 1, (1 << AXES) - 1  # masks
 GLOBAL, SHARED, LOCAL, FRAGMENT = range(4)
 
 # `copies` has a bit for each enclosing virtual thread, outermost first, that repeats the statement:
@@ -41,7 +42,7 @@ class Launches(NamedTuple):
 
 def find_launches(t: Tables, names: Names, most: Ints, fixed: Table) -> Launches:
     loops, statements = t.loops, t.statements
-    trips = np.where((most < UNBOUNDED) | fixed, most, UNKNOWN_TRIPS).astype(np.float64)
+    trips = np.where((most < UNBOUNDED) | fixed, most, ASSUMED_TRIPS).astype(np.float64)
     bound = np.flatnonzero(loops["kind"] < AXES)
     starts, ends = loops["statement"][bound], statements["end"][loops["statement"][bound]]
     tops = starts[starts >= np.maximum.accumulate(np.append(0, ends))[:-1]]

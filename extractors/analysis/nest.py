@@ -55,12 +55,13 @@ def place_threads(
     """Give `count` points from `start` consecutive threads or blocks, x first."""
     x, y = max(nest[first_axis].span, 1.0), max(nest[first_axis + 1].span, 1.0)
     last = x * y * max(nest[first_axis + 2].span, 1.0) - 1
-    xs, ys, zs = m.values[first_axis], m.values[first_axis + 1], m.values[first_axis + 2]
+    xs, ys = m.values[first_axis, start:], m.values[first_axis + 1, start:]
+    zs = m.values[first_axis + 2, start:]
     for offset in range(count):
-        number = min(first + offset, last)
+        number = first + offset if first + offset < last else last
         row = np.floor(number / x)
-        zs[start + offset] = np.floor(row / y)
-        xs[start + offset], ys[start + offset] = number - row * x, row - zs[start + offset] * y
+        plane = np.floor(row / y)
+        xs[offset], ys[offset], zs[offset] = number - row * x, row - plane * y, plane
 
 
 @jit

@@ -5,9 +5,10 @@ from enum import IntEnum, auto
 import numpy as np
 
 from loopcost.extractors.analysis.extents import Flags
-from loopcost.extractors.analysis.forms import OTHER_SLOT, bit_of
 from loopcost.extractors.analysis.launches import AXES
 from loopcost.extractors.analysis.programs import slot_of
+from loopcost.extractors.analysis.scans import find_nodes
+from loopcost.extractors.analysis.terms import OTHER_SLOT, bit_of
 from loopcost.extractors.ir.kinds import Loop, Op, Statement, Variable
 from loopcost.extractors.ir.names import Names
 from loopcost.extractors.ir.tables import Ints, Row, Table, Tables, depth_inside, row_type
@@ -50,9 +51,10 @@ def check_statements(t: Tables, names: Names) -> tuple[Table, Table, Ints]:
 
     Those are the loops that have a carried value of their own in each iteration, or -1 for memory.
     """
-    ops = t.nodes["op"]
-    opaque = (ops == Op.CALL) | (ops == Op.OPAQUE) | (ops == Op.BUFFER)
-    functions = np.flatnonzero(ops == Op.MATH)
+    found = find_nodes(t.nodes, Op.CALL, Op.OPAQUE, Op.BUFFER, Op.MATH)
+    functions = found[t.nodes["op"][found] == Op.MATH]
+    opaque = np.zeros(len(t.nodes), bool)
+    opaque[found] = True
     opaque[functions] = names.classify(t.nodes["value"][functions], _NOT_ELEMENTWISE.__contains__)
     verdicts, sources = np.zeros(len(t.loops), VERDICT), np.zeros(len(t.variables), SOURCES)
     verdicts["dim"] = verdicts["buffer"] = -1

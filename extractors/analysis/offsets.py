@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from loopcost.extractors.analysis.forms import mix
+from loopcost.extractors.analysis.evaluation import evaluate, fill
+from loopcost.extractors.analysis.launches import ALL_AXES, BLOCK_AXES
 from loopcost.extractors.analysis.nest import LARGEST, place_threads
 from loopcost.extractors.analysis.programs import (
     POINTS,
     Machine,
     emit,
     emit_expression,
-    evaluate,
     reset,
 )
+from loopcost.extractors.analysis.terms import bit_of, mix
 from loopcost.extractors.ir.kinds import Loop, Op
 from loopcost.extractors.ir.tables import Ints, Row, Table, Tables, child
 from loopcost.extractors.jit import jit
@@ -66,21 +67,18 @@ def _scale(m: Machine, factor: float) -> None:
 def probe(m: Machine, nest: Table, slots: int, width: int) -> int:
     """Evaluate the offset, and give every slot its `stride` and its `reach` over all iterations.
 
-    Returns the number of points.
+    Without a `width`, warps and blocks are not tried. Returns the number of points.
     """
     mentioned = m.mentioned[: m.program[0].mentions]
     probed = min(len(mentioned), PROBED_SLOTS)
     points = listed = ORIGIN + 1 + 2 * probed
     for slot in mentioned:
         points += _listed_values(nest[slot], points)
+    first = 0 if width else ORIGIN
     for slot in mentioned:
-        values, middle = m.values[slot], np.floor(nest[slot].span / 2)
-        for point in range(points):
-            values[point] = middle if BLOCKS // 2 <= point < BLOCKS else 0.0
-    warps = np.ceil(nest[3].span * nest[4].span * nest[5].span / width)
-    place_threads(m, nest, 3, 0, width, 0.0)
-    place_threads(m, nest, 3, BLOCKS // 2, width, np.floor((warps - 1) / 2) * width)
-    place_threads(m, nest, 0, BLOCKS, ORIGIN - BLOCKS, 0.0)
+        fill(m.values[slot, first:points], 0.0)
+    if width:
+        _place_warps_and_blocks(m, nest, width)
     for number in range(probed):
         values, span = m.values[mentioned[number]], nest[mentioned[number]].span
         values[ORIGIN + 1 + 2 * number], values[ORIGIN + 2 + 2 * number] = 1, span - 1
@@ -90,7 +88,7 @@ def probe(m: Machine, nest: Table, slots: int, width: int) -> int:
         for value in range(count):
             m.values[slot, start + value] = value
         start += count
-    evaluate(m, points)
+    evaluate(m, first, points)
     offsets = m.stack[0]
     for here in nest[:slots]:
         here.stride, here.reach, here.values = 0, 0, here.trips
@@ -108,6 +106,21 @@ def probe(m: Machine, nest: Table, slots: int, width: int) -> int:
             nest[slot].values = _count_distinct(offsets[listed : listed + count])
         listed += count
     return points
+
+
+@jit
+def _place_warps_and_blocks(m: Machine, nest: Table, width: int) -> None:
+    """The first warp is at the start of every loop, and the second in the middle of everything."""
+    slots = 0
+    for slot in m.mentioned[: m.program[0].mentions]:
+        fill(m.values[slot, BLOCKS // 2 : BLOCKS], np.floor(nest[slot].span / 2))
+        slots |= bit_of(slot)
+    if slots & ALL_AXES & ~BLOCK_AXES:
+        warps = np.ceil(nest[3].span * nest[4].span * nest[5].span / width)
+        place_threads(m, nest, 3, 0, width, 0.0)
+        place_threads(m, nest, 3, BLOCKS // 2, width, np.floor((warps - 1) / 2) * width)
+    if slots & BLOCK_AXES:
+        place_threads(m, nest, 0, BLOCKS, ORIGIN - BLOCKS, 0.0)
 
 
 @jit
@@ -132,14 +145,16 @@ def _count_distinct(values: Table) -> int:
 def is_linear(m: Machine, points: int) -> bool:
     """Whether the probed offset is a sum of strides, as a fused loop split into indices gives."""
     offsets, mentioned = m.stack[0], m.mentioned[: min(m.program[0].mentions, PROBED_SLOTS)]
-    for point in range(points - 1, -1, -1):
-        expected = offsets[ORIGIN]
-        for number in range(len(mentioned)):
-            stride = offsets[ORIGIN + 1 + 2 * number] - offsets[ORIGIN]
-            expected += stride * m.values[mentioned[number], point]
-        if offsets[point] != expected:
-            return False
-    return True
+    expected = m.stack[1]
+    fill(expected[:points], offsets[ORIGIN])
+    for number, slot in enumerate(mentioned):
+        stride, values = offsets[ORIGIN + 1 + 2 * number] - offsets[ORIGIN], m.values[slot]
+        for point in range(points):
+            expected[point] += stride * values[point]
+    misses = 0
+    for point in range(points):
+        misses += offsets[point] != expected[point]
+    return misses == 0
 
 
 @jit

@@ -7,6 +7,7 @@ import numpy as np
 
 from loopcost.extractors.analysis.accesses import statement_of
 from loopcost.extractors.analysis.launches import FRAGMENT, GLOBAL
+from loopcost.extractors.analysis.scans import find_nodes
 from loopcost.extractors.ir.kinds import Op
 from loopcost.extractors.ir.names import Names
 from loopcost.extractors.ir.tables import Ints, Row, Table, Tables, child, first_node, previous
@@ -47,14 +48,14 @@ def call_kind(name: str) -> int:
 
 def unknown_calls(t: Tables, names: Names) -> Ints:
     """The nodes where a statement calls something of which nothing is known."""
-    calls = np.flatnonzero(t.nodes["op"] == Op.CALL)
+    calls = find_nodes(t.nodes, Op.CALL)
     calls = calls[statement_of(t.statements, calls) >= 0]
     known = names.classify(t.nodes["value"][calls], lambda name: bool(_KNOWN.match(name)))
     return calls[known == 0]
 
 
 @jit
-def count_arithmetic(nodes: Table, calls: Ints, start: int, stop: int, work: Row) -> None:
+def count_arithmetic(nodes: Table, calls: Table, start: int, stop: int, work: Row) -> None:
     """Work on data, for one execution. Integers count only where they come from a load."""
     last_load = -1
     for number in range(start, stop):
@@ -86,7 +87,7 @@ def count_arithmetic(nodes: Table, calls: Ints, start: int, stop: int, work: Row
 
 @jit
 def count_intrinsics(
-    t: Tables, calls: Ints, spaces: Ints, start: int, stop: int, threads: float, work: Row
+    t: Tables, calls: Table, spaces: Ints, start: int, stop: int, threads: float, work: Row
 ) -> None:
     """Barriers, exchanges between threads, and tensor-core work, for one execution by a warp."""
     for number in range(start, stop):

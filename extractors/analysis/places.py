@@ -6,9 +6,10 @@ import numpy as np
 
 from loopcost.extractors.analysis.accesses import statement_of
 from loopcost.extractors.analysis.extents import Flags
-from loopcost.extractors.analysis.forms import OTHER, bit_of
-from loopcost.extractors.analysis.launches import AXES, GLOBAL, space_of
+from loopcost.extractors.analysis.launches import ALL_AXES, AXES, BLOCK_AXES, GLOBAL, space_of
 from loopcost.extractors.analysis.programs import slot_of
+from loopcost.extractors.analysis.scans import find_nodes
+from loopcost.extractors.analysis.terms import OTHER, bit_of
 from loopcost.extractors.ir.kinds import Loop, Op, Sizing, Statement, Variable
 from loopcost.extractors.ir.names import Names
 from loopcost.extractors.ir.tables import Ints, Table, Tables, depth_inside, row_type
@@ -17,7 +18,6 @@ from loopcost.extractors.jit import entry, jit
 # A load, a store, or a window. `inside` is the statement whose guards and loops it is under.
 # The touches of one `layout` index their storage in the same way.
 TOUCH = row_type("node statement inside loop buffer storage layout", loads="?", stores="?")
-BLOCK_AXES, ALL_AXES = (1 << Loop.THREAD_X) - 1, (1 << AXES) - 1
 
 
 class Places(NamedTuple):
@@ -35,7 +35,7 @@ class Places(NamedTuple):
 
 def find_places(t: Tables, names: Names, accesses: Table, sizing: Ints) -> Places:
     buffers, statements = t.buffers, t.statements
-    allocations = statements[statements["kind"] == Statement.ALLOCATE]
+    allocations = statements.compress(statements["kind"] == Statement.ALLOCATE)
     allocated = buffers["storage"][allocations["ref"]]
     loop = np.full(len(buffers), -1)
     loop[allocated] = allocations["loop"]
@@ -52,9 +52,8 @@ def find_places(t: Tables, names: Names, accesses: Table, sizing: Ints) -> Place
     keeps_layout[touches["storage"][others | (buffers["strided"][touches["buffer"]] != 0)]] = True
 
     held = names.classify(buffers["scope"], _own_axes) * (sizing < Sizing.INFERRED)
-    places = Places(
-        touches[(~keeps_layout | is_inferred)[touches["storage"]]], sizing, loop, held, keeps_layout
-    )
+    touches = touches.compress((~keeps_layout | is_inferred)[touches["storage"]])
+    places = Places(touches, sizing, loop, held, keeps_layout)
     _place(t, places, np.full(len(statements) + 1, -1))
     return places
 
@@ -69,10 +68,11 @@ def _own_axes(scope: str) -> int:
 def _escaped(t: Tables, names: Names) -> Flags:
     """The storages that some statement takes a pointer to."""
     ops, values = t.nodes["op"], t.nodes["value"]
-    functions = np.flatnonzero(ops == Op.MATH)
+    found = find_nodes(t.nodes, Op.MATH, Op.BUFFER)
+    functions = found[ops[found] == Op.MATH]
     operands = functions[names.classify(values[functions], "T.address_of".__eq__) != 0] - 1
-    pointers = np.append(np.flatnonzero(ops == Op.BUFFER), operands[ops[operands] == Op.LOAD])
-    used = t.buffers[values[pointers[statement_of(t.statements, pointers) >= 0]]]
+    pointers = np.append(found[ops[found] == Op.BUFFER], operands[ops[operands] == Op.LOAD])
+    used = t.buffers.take(values[pointers[statement_of(t.statements, pointers) >= 0]])
     escaped = np.zeros(len(t.buffers), bool)
     escaped[used["storage"][used["window"] < 0]] = True
     return escaped
@@ -80,7 +80,7 @@ def _escaped(t: Tables, names: Names) -> Flags:
 
 def _touches(t: Tables, accesses: Table, wanted: Flags) -> Table:
     windows = t.buffers[(t.buffers["window"] >= 0) & (t.buffers["inside"] >= 0)]
-    accesses = accesses[wanted[accesses["storage"]]]
+    accesses = accesses.compress(wanted[accesses["storage"]])
     found = np.empty(len(accesses) + len(windows), TOUCH)
     found["node"] = np.append(accesses["node"], windows["window"])
     found["statement"] = np.append(accesses["statement"], windows["inside"])
@@ -89,13 +89,13 @@ def _touches(t: Tables, accesses: Table, wanted: Flags) -> Table:
     found["loads"] = np.append(~accesses["is_store"], np.zeros(len(windows), bool))
     found["loop"] = t.statements["loop"][found["inside"]]
     found["buffer"] = t.nodes["value"][found["node"]]
-    buffers = t.buffers[found["buffer"]]
+    buffers = t.buffers.take(found["buffer"])
     found["storage"] = buffers["storage"]
     is_flat = (buffers["rank"] == 1) & (buffers["region"] == buffers["dims"])
     found["layout"] = np.where(is_flat, -1, buffers["region"] * 2 + (buffers["rank"] > 0))
     # What goes through a window lies within it.
-    found = found[wanted[found["storage"]] & (buffers["window"] < 0)]
-    return found[np.lexsort((found["statement"], found["layout"], found["storage"]))]
+    found = found.compress(wanted[found["storage"]] & (buffers["window"] < 0))
+    return found.take(np.lexsort((found["statement"], found["layout"], found["storage"])))
 
 
 @entry

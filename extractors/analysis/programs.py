@@ -1,8 +1,6 @@
-"""Evaluates an index or a condition at many points of its loop nest at once.
+"""An index or a condition, written out as a program with its `let`s replaced by their values.
 
-An expression is first written out as a program, with its `let`s replaced by their values. Its
-variables become *slots*: one for each axis of the launch, then one for each depth of loop. Values
-are doubles, so nothing overflows, and whatever depends on data is NaN.
+Its variables become *slots*: one for each axis of the launch, then one for each depth of loop.
 """
 
 from typing import NamedTuple
@@ -120,74 +118,3 @@ def emit_expression(m: Machine, t: Tables, root: int) -> None:
             depth += 1
             frame = m.frames[depth]
             frame.node, frame.root, frame.then = first_node(t.nodes, inner), inner, then
-
-
-@jit
-def evaluate(m: Machine, points: int) -> None:
-    """Leave the program's value at each point of `m.values` in `m.stack[0]`."""
-    top = 0
-    for instruction in m.code[: 0 if m.program[0].overflowed else m.program[0].length]:
-        op = instruction.op
-        top -= instruction.arity
-        out, right = m.stack[top], m.stack[top + max(instruction.arity - 1, 0)]
-        top += 1
-        if op == Op.VARIABLE:
-            right = m.values[int(instruction.value)]
-        if op == Op.VARIABLE or op == Op.CAST or op == Op.LIKELY:
-            for p in range(points):
-                out[p] = right[p]
-        elif op == Op.ADD or op == Op.SUB:
-            sign = 1.0 if op == Op.ADD else -1.0
-            for p in range(points):
-                out[p] += sign * right[p]
-        elif op == Op.MUL or op == Op.AND:
-            for p in range(points):
-                out[p] *= right[p]
-        elif op == Op.FLOOR_DIV or op == Op.DIV:
-            for p in range(points):
-                out[p] = np.floor(out[p] / right[p])
-        elif op == Op.FLOOR_MOD or op == Op.MOD:
-            for p in range(points):
-                out[p] -= np.floor(out[p] / right[p]) * right[p]
-        elif Op.MIN <= op <= Op.IF_THEN_ELSE:
-            middle = m.stack[top - 1 + instruction.arity // 2]
-            for p in range(points):
-                out[p] = _apply(op, out[p], middle[p], right[p])
-        elif not Op.RAMP <= op <= Op.STEP:  # a vector stands for its first lane
-            constant = instruction.value if op == Op.INT else np.nan
-            for p in range(points):
-                out[p] = constant
-    for p in range(points if top == 0 else 0):
-        m.stack[0, p] = np.nan
-
-
-@jit
-def _apply(op: int, a: float, middle: float, b: float) -> float:
-    """A condition is a probability: 0, 1, or a half where it depends on data."""
-    if op == Op.SELECT or op == Op.IF_THEN_ELSE:
-        return middle if a == 1 else b if a == 0 else np.nan
-    if not (abs(a) < 2.0**53 and abs(b) < 2.0**53):
-        return 0.5 if Op.EQ <= op <= Op.NOT else np.nan
-    if op == Op.LT or op == Op.GE:
-        return 1.0 if (a < b) == (op == Op.LT) else 0.0
-    if op == Op.GT or op == Op.LE:
-        return 1.0 if (a > b) == (op == Op.GT) else 0.0
-    if op == Op.EQ or op == Op.NE:
-        return 1.0 if (a == b) == (op == Op.EQ) else 0.0
-    if op == Op.OR or op == Op.NOT:
-        return a + b - a * b if op == Op.OR else 1 - a
-    if op == Op.MIN or op == Op.MAX:
-        return min(a, b) if op == Op.MIN else max(a, b)
-    if op == Op.SHIFT_LEFT or op == Op.SHIFT_RIGHT:
-        scale = float(1 << min(max(int(b), 0), 62))
-        return a * scale if op == Op.SHIFT_LEFT else float(np.floor(a / scale))
-    x, y = int(a), int(b)
-    return float(
-        x & y
-        if op == Op.BIT_AND
-        else x | y
-        if op == Op.BIT_OR
-        else x ^ y
-        if op == Op.BIT_XOR
-        else ~x
-    )

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loopcost.extractors.analysis.forms import Forms, bit_of, bounds_of, find_form
+from loopcost.extractors.analysis.forms import Forms, find_form
 from loopcost.extractors.analysis.guards import emit_guard
 from loopcost.extractors.analysis.programs import Machine, emit, slot_of
+from loopcost.extractors.analysis.terms import bit_of, bounds_of
 from loopcost.extractors.ir.kinds import Op, Statement
 from loopcost.extractors.ir.tables import Ints, Table, Tables, row_type
 from loopcost.extractors.jit import jit
@@ -74,6 +75,8 @@ def extreme(
             if boxes < BOXES and depth < MAX_CUTS and s.budget[0] > 0:
                 slot = _first_open(f.box, s.order, slots)
             best = promise if slot < 0 else best
+        if boxes == 1 and slot >= 0 and _at_corner(f, m, t, s, slots, split, pinned, sign, promise):
+            return promise
         if slot >= 0:
             cut = s.cuts[depth]
             cut.slot, cut.low, cut.high, cut.second = slot, f.box[slot].low, f.box[slot].high, 0
@@ -91,6 +94,26 @@ def extreme(
         upper = (sign > 0) != (cut.second != 0)  # most indices grow with their loops
         half = f.box[cut.slot]
         half.low, half.high = (middle + 1, cut.high) if upper else (cut.low, middle)
+
+
+@jit
+def _at_corner(
+    f: Forms, m: Machine, t: Tables, s: Search, slots: int, split: int, pinned: int, sign: int,
+    promise: int,
+) -> bool:  # fmt: skip
+    """Whether the promise is kept at the corner that halving would reach first, as most are."""
+    for number in range(slots):
+        cut, side = s.cuts[number], f.box[s.order[number]]
+        cut.low, cut.high = side.low, side.high
+        side.low = side.high = side.high if sign > 0 else side.low
+    find_form(f, m, t.nodes, 0, split, 0, pinned)
+    low, high = bounds_of(f.terms, f.stack[0])
+    is_kept = promise == (high if sign > 0 else -low)
+    is_kept = is_kept and (split == m.program[0].length or _can_hold(f, m, t.nodes, split))
+    for number in range(slots):
+        cut, side = s.cuts[number], f.box[s.order[number]]
+        side.low, side.high = cut.low, cut.high
+    return is_kept
 
 
 @jit

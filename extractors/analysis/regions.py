@@ -9,17 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from loopcost.extractors.analysis.extents import UNBOUNDED, Bounds, Flags
-from loopcost.extractors.analysis.forms import (
-    Forms,
-    bit_of,
-    bounds_of,
-    fill_box,
-    find_form,
-    mix,
-    new_forms,
-)
+from loopcost.extractors.analysis.forms import Forms, fill_box, find_form, new_forms
 from loopcost.extractors.analysis.intervals import INFINITY, Interval
-from loopcost.extractors.analysis.places import ALL_AXES, Places
+from loopcost.extractors.analysis.launches import ALL_AXES
+from loopcost.extractors.analysis.places import Places
 from loopcost.extractors.analysis.programs import (
     SLOTS,
     Machine,
@@ -34,6 +27,7 @@ from loopcost.extractors.analysis.ranges import (
     nearest_guards,
     new_search,
 )
+from loopcost.extractors.analysis.terms import bit_of, bounds_of, mix
 from loopcost.extractors.ir.kinds import Sizing
 from loopcost.extractors.ir.tables import Ints, Row, Table, Tables, child, row_type
 from loopcost.extractors.jit import entry, jit

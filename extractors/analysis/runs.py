@@ -31,7 +31,7 @@ def share_within_runs(
     chosen = np.flatnonzero((runs[accesses["statement"]] >= 0) & (patterns["requests"] > 0))
     if len(chosen) == 0:
         return
-    own, address = accesses[chosen], addresses[chosen]
+    own, address = accesses.take(chosen), addresses.take(chosen)
     keys = np.stack([runs[own["statement"]], own["storage"], own["is_store"], address["motion"]], 1)
     group = np.unique(keys, axis=0, return_inverse=True)[1]
     members = np.bincount(group)[group]

@@ -13,10 +13,11 @@ from loopcost.extractors.analysis.dependences import (
     read_index,
 )
 from loopcost.extractors.analysis.extents import Bounds
-from loopcost.extractors.analysis.forms import bit_of, fill_box, new_forms
+from loopcost.extractors.analysis.forms import fill_box, new_forms
 from loopcost.extractors.analysis.obstacles import Obstacle, check_statements, refuse, sources_of
 from loopcost.extractors.analysis.patterns import VECTOR_BYTES
 from loopcost.extractors.analysis.programs import new_machine, slot_of
+from loopcost.extractors.analysis.terms import bit_of
 from loopcost.extractors.ir.names import Names
 from loopcost.extractors.ir.tables import Ints, Row, Table, Tables, child, first_node, previous
 from loopcost.extractors.ir.types import lane_bytes

@@ -25,6 +25,7 @@ from loopcost.extractors.analysis.programs import (
     reset,
 )
 from loopcost.extractors.analysis.runs import ADDRESS, find_runs, share_within_runs
+from loopcost.extractors.analysis.scans import find_nodes
 from loopcost.extractors.ir.kinds import Loop, Op, Statement
 from loopcost.extractors.ir.names import Names
 from loopcost.extractors.ir.tables import Ints, Row, Table, Tables, child, row_type
@@ -58,7 +59,7 @@ class _Scratch(NamedTuple):
     runs: Ints
     addresses: Table
     synced: Ints  # for each launch, the latest statement that waits at a barrier
-    calls: Ints
+    calls: Table
     varying: Table
     dim_lengths: Ints
     strides: Table
@@ -71,9 +72,9 @@ def measure_work(
     varying: Table, dim_lengths: Ints, strides: Table, geometry: Table,
 ) -> Work:  # fmt: skip
     """`varying` marks the loops of varying length, and `geometry` has a row for each launch."""
-    is_call = (t.nodes["op"] == Op.CALL) | (t.nodes["op"] == Op.MATH)
-    calls = np.zeros(len(t.nodes), np.int64)
-    calls[is_call] = names.classify(t.nodes["value"][is_call], call_kind)
+    called = find_nodes(t.nodes, Op.CALL, Op.MATH)
+    calls = np.zeros(len(t.nodes), np.int8)
+    calls[called] = names.classify(t.nodes["value"][called], call_kind)
     scratch = _Scratch(
         nest=np.zeros(SLOTS, SLOT),
         marks=np.zeros(MAX_INSTRUCTIONS, MARK),
@@ -228,10 +229,12 @@ def _measure_access(
     if space < LOCAL:
         address.divisions, address.integer = integer_work(m, s.nest, s.marks)
     offsets.subtract_origin(m, t, s.dim_lengths, s.strides, access.node)
-    points = offsets.probe(m, s.nest, slots, s.geometry[launch].width)
+    is_in_run = s.runs[access.statement] >= 0
+    width = s.geometry[launch].width if space < LOCAL or is_in_run else 0
+    points = offsets.probe(m, s.nest, slots, width)
     if space < LOCAL and address.integer + address.divisions > 0 and offsets.is_linear(m, points):
         address.divisions, address.integer = 0, min(linear_work(m, s.nest), address.integer)
-    if s.runs[access.statement] >= 0:
+    if is_in_run:
         address.motion, address.offset = offsets.address_of(m, points, access.node)
     patterns.count_requests(s.nest, slots, written, s.tally, pattern)
     if space >= LOCAL:

@@ -50,12 +50,12 @@ _SUMS: dict[str, Term] = {
     "global_requests": (
         "instructions",
         "Global loads and stores",
-        _all_warps(lambda d: d.globals.by_row(d.globals.requests)),
+        _all_warps(lambda d: d.globals.row_requests),
     ),
     "shared_requests": (
         "instructions",
         "Shared loads and stores",
-        _all_warps(lambda d: d.shared.by_row(d.shared.requests)),
+        _all_warps(lambda d: d.shared.row_requests),
     ),
     "integer": (
         "instructions",
@@ -206,9 +206,11 @@ def _values(batch: Batch) -> Iterator[Any]:
     yield from (
         pa.ListArray.from_arrays(starts, values[e.used]) for values in (e.cycles, e.seconds)
     )
-    assemblies = [source.assembly for source in batch.sources]
+    assemblies = {n: source.assembly for n, source in enumerate(batch.sources) if source.assembly}
     for _, _, term in _ASSEMBLY.values():
-        yield np.array([assembly and term(assembly) for assembly in assemblies], np.float64)
+        values = np.full(len(batch), np.nan)
+        values[list(assemblies)] = np.array(list(map(term, assemblies.values())), np.float64)
+        yield values
 
 
 COST = Family(

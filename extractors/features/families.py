@@ -77,7 +77,7 @@ def extract(batch: Batch, families: Sequence[Family]) -> dict[str, Rows]:
 
 def _own_columns(batch: Batch) -> list[Any]:
     pairs = zip(batch.sources, batch.dialects, strict=True)
-    dialects = ["gen" if source.text == ONLY_ASSEMBLY else own.value for source, own in pairs]
+    dialects = ["gen" if source.text == ONLY_ASSEMBLY else str(own) for source, own in pairs]
     calls = unknown_calls(batch.tables, batch.names)
     counts = np.diff(np.searchsorted(calls, batch.tables.kernels["nodes"]))
     return [dialects, batch.assumed_sizes, counts.astype(np.int32)]

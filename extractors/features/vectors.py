@@ -37,7 +37,7 @@ def _extract(batch: Batch) -> dict[str, Rows]:
     widths, outer = np.append(verdicts["width"] * along_last, 0), np.append(loops["parent"], -1)
     for _ in range(int(loops["depth"].max(initial=0)).bit_length()):
         widths, outer = np.where(widths > 0, widths, widths[outer]), outer[outer]
-    stores = batch.accesses[batch.accesses["is_store"]]
+    stores = batch.accesses.compress(batch.accesses["is_store"])
     runs, width = np.append(executions(loops, trips), 1)[stores["loop"]], widths[stores["loop"]]
     total = np.bincount(stores["kernel"], runs, count).clip(1)
     columns = [

@@ -1,32 +1,29 @@
 """Which front end reads a text."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
+from importlib import import_module
 
 import numpy as np
 
-from loopcost.extractors.frontends import cinn, mlir
 from loopcost.extractors.frontends.merging import merged
 from loopcost.extractors.frontends.parsed import Parsed, problem_at
 from loopcost.extractors.frontends.tir import driver
 from loopcost.extractors.ir.flatten import Flattener
 from loopcost.extractors.ir.limits import Unreadable, deep_recursion
-from loopcost.extractors.ir.tree import Kernel
 
 
 class Dialect(StrEnum):
+    """Each names its package. Those that are read into trees have `read(text, scopes)`."""
+
     TIR = "tir"
     MLIR = "mlir"
     CINN = "cinn"
 
 
-# Each takes the text and the record's `scopes`.
-READERS: Mapping[Dialect, Callable[[bytes, Mapping[str, str]], Kernel]] = {
-    Dialect.MLIR: mlir.read,
-    Dialect.CINN: cinn.read,
-}
+_BY_NAME = {dialect.value: dialect for dialect in Dialect}
 # Prose in a docstring may come before this, and look like any dialect.
 _DECORATOR = re.compile(rb"^[ \t]*(?P<tir>@[\w.]+\.(?:prim_func|ir_module))", re.MULTILINE)
 # Otherwise the first line that only one dialect could hold decides.
@@ -50,7 +47,7 @@ def recognise(text: bytes) -> Dialect:
 
 def _evident(text: bytes) -> Dialect | None:
     found = _DECORATOR.search(text) or _SIGNS.search(text)
-    return Dialect(found.lastgroup) if found and found.lastgroup else None
+    return _BY_NAME[found.lastgroup] if found and found.lastgroup else None
 
 
 def parse(
@@ -76,9 +73,10 @@ def parse(
 def _parse_trees(sources: Sequence[tuple[Dialect, bytes, Mapping[str, str]]]) -> Parsed:
     flattener, problems = Flattener(), {}
     for number, (dialect, text, scopes) in enumerate(sources):
+        front_end = import_module(f"{__package__}.{dialect}")  # slow to import, and seldom needed
         try:
             with deep_recursion():
-                flattener.add(READERS[dialect](text, scopes), number, len(text))
+                flattener.add(front_end.read(text, scopes), number, len(text))
         except Unreadable as error:
             problems[number] = problem_at(text, error.position, error.reason)
     return Parsed(*flattener.finish(), problems)

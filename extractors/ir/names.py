@@ -21,9 +21,17 @@ class Names:
         return self.text[self.starts[name] : self.stops[name]].decode()
 
     def column(self, names: Ints) -> pa.Array:
-        distinct, inverse = np.unique(names, return_inverse=True)
-        return pa.array([self[name] for name in distinct], pa.string()).take(inverse)
+        spellings, places = self._distinct(names)
+        return pa.array(spellings, pa.string()).take(places)
 
     def classify(self, names: Ints, rule: Callable[[str], int]) -> Ints:
-        distinct, inverse = np.unique(names, return_inverse=True)
-        return np.array([rule(self[name]) for name in distinct], np.int64)[inverse]
+        spellings, places = self._distinct(names)
+        return np.array(list(map(rule, spellings)), np.int64)[places]
+
+    def _distinct(self, names: Ints) -> tuple[list[str], Ints]:
+        """Each spelling once, and every name's place among them."""
+        is_used = np.zeros(len(self.starts), bool)
+        is_used[names] = True
+        spans = zip(self.starts[is_used].tolist(), self.stops[is_used].tolist(), strict=True)
+        spellings = [self.text[start:stop].decode() for start, stop in spans]
+        return spellings, np.cumsum(is_used)[names] - 1

@@ -5,6 +5,8 @@ adjacent in every table. A `position` counts bytes from the start of the kernel'
 
 Statements, loops and variables are in the order of the text. Expression nodes are in post-order, so
 an expression is the `span` nodes that end at its root, and can be walked without recursion.
+
+Many whole rows are picked with `take` or `compress`. Indexing copies them field by field.
 """
 
 from typing import Any, NamedTuple
@@ -62,6 +64,11 @@ class Tables(NamedTuple):
     variables: Table
     buffers: Table
     dims: Table
+
+
+def most_nodes(tables: Tables) -> int:
+    """Those of the largest kernel, which no expression exceeds."""
+    return int(np.diff(tables.kernels["nodes"]).max(initial=0))
 
 
 @jit

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from loopcost.extractors.analysis.extents import UNKNOWN
-from loopcost.extractors.analysis.forms import OTHER_SLOT
 from loopcost.extractors.analysis.launches import AXES
 from loopcost.extractors.analysis.obstacles import Obstacle
 from loopcost.extractors.analysis.operations import unknown_calls
+from loopcost.extractors.analysis.terms import OTHER_SLOT
 from loopcost.extractors.batch import ONLY_ASSEMBLY, Batch
 from loopcost.extractors.ir.kinds import Op
 from loopcost.extractors.ir.tree import CARRIED

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from loopcost.extractors.analysis.forms import bit_of
 from loopcost.extractors.analysis.launches import GLOBAL
 from loopcost.extractors.analysis.obstacles import Obstacle
 from loopcost.extractors.analysis.places import find_places
 from loopcost.extractors.analysis.programs import slot_of
 from loopcost.extractors.analysis.regions import Regions, find_regions
+from loopcost.extractors.analysis.terms import bit_of
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.ir.kinds import Sizing
 from loopcost.extractors.passes.plans import (

@@ -18,12 +18,13 @@ from loopcost.extractors.cost.gen.results import (
     SubroutineEstimate,
     TripSource,
 )
-from loopcost.extractors.cost.gen.rules import ASSUMED_TRIPS, Rules
+from loopcost.extractors.cost.gen.rules import Rules
 from loopcost.extractors.cost.gen.schedule import block_cost
 from loopcost.extractors.cost.gen.totals import add_up
 from loopcost.extractors.cost.gen.trips import constant_trips
 from loopcost.extractors.frontends.gen import opcodes, read_assembly
 from loopcost.extractors.frontends.gen.program import Instruction
+from loopcost.extractors.ir.limits import ASSUMED_TRIPS
 
 __all__ = ["AssemblyEstimate", "Rules", "estimate_assembly"]
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from loopcost.extractors.cost.value import Cost
 
-ASSUMED_TRIPS = 16
 CEILING = 1e300  # where a default total stops growing, so that it stays finite
 POINTS = 2**30  # Intel holds a probability as a whole number of these parts
 

@@ -63,10 +63,9 @@ def time(d: Demands, gpu: CudaDevice, c: Mapping[str, float]) -> timing.Timing:
     available = np.minimum(gpu.max_registers_per_thread, MAX_BLOCK_REGISTERS // lanes).clip(16)
     wanted = c["base_registers"] + words + c["operand_registers"] * np.minimum(d.operand_words, 64)
     registers = np.minimum(wanted, available)
-    computed = d.most(d.locals.pattern["computed"], d.locals.launch)
     spilled = np.maximum(
         np.clip(wanted - c["base_registers"] + c["spill_reserve"] - available, 0, words),
-        words * computed * timing.overflow(words, c["promoted_words"]),
+        words * d.indexes_locals * timing.overflow(words, c["promoted_words"]),
     )
     sm = timing.residency(
         d,
@@ -91,9 +90,8 @@ def time(d: Demands, gpu: CudaDevice, c: Mapping[str, float]) -> timing.Timing:
         + c["branch_slots"] * d.branches
         + c["special_slots"] * d.special
         + c["barrier_slots"] * d.barriers
-        + c["request_slots"]
-        * (g.by_row(g.requests) + s.by_row(s.requests) + spills + d.shuffles + fragments)
-        + c["start_slots"] / d.by_launch(np.ones(len(d.launch)))[d.launch]
+        + c["request_slots"] * (g.row_requests + s.row_requests + spills + d.shuffles + fragments)
+        + c["start_slots"] / d.row_counts[d.launch]
     )
     arithmetic = WARP * (
         d.half / max(gpu.fp16_lanes, gpu.fp32_lanes) + d.single / gpu.fp32_lanes

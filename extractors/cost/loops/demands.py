@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from loopcost.extractors.analysis.allocations import Allocations
 from loopcost.extractors.analysis.launches import GLOBAL, LOCAL, SHARED, Launches
+from loopcost.extractors.analysis.scans import sum_by
 from loopcost.extractors.analysis.work import Work
 from loopcost.extractors.ir.kinds import Statement
 from loopcost.extractors.ir.tables import Ints, Table, Tables
@@ -20,7 +21,8 @@ class Traffic:
 
     def __init__(self, demands: "Demands", space: int) -> None:
         self.accesses = np.flatnonzero(demands.spaces == space)
-        accesses, found = demands.accesses[self.accesses], demands.work.accesses[self.accesses]
+        accesses = demands.accesses.take(self.accesses)
+        found = demands.work.accesses.take(self.accesses)
         self.row = demands.row_of[accesses["statement"]]
         self.launch, self._rows = demands.launch[self.row], len(demands.launch)
         self.is_store, self.storage = accesses["is_store"].copy(), accesses["storage"].copy()
@@ -31,7 +33,11 @@ class Traffic:
         self.pattern = {name: found[name].copy() for name in found.dtype.names or ()}
 
     def by_row(self, values: Doubles) -> Doubles:
-        return np.bincount(self.row, values, self._rows).astype(np.float64)
+        return sum_by(self.row, values, self._rows)
+
+    @cached_property
+    def row_requests(self) -> Doubles:
+        return self.by_row(self.requests)
 
 
 class Demands:
@@ -52,14 +58,12 @@ class Demands:
         self.statements = np.flatnonzero(busy)
         self.row_of = np.cumsum(busy) - 1
         self.launch = launches.contexts["launch"][self.statements]
-        rows = work.statements[self.statements]
+        rows, kinds = work.statements.take(self.statements), t.statements["kind"][self.statements]
         # A condition is evaluated whether or not it holds.
-        is_if = t.statements["kind"][self.statements] >= Statement.IF
-        entered = work.statements[
-            np.where(is_if, t.statements["parent"][self.statements], self.statements)
-        ]
-        self.warps_share, self.threads_share = entered["warps"], entered["threads"]
-        kinds = t.statements["kind"][self.statements]
+        parents = t.statements["parent"][self.statements]
+        entered = np.where(kinds >= Statement.IF, parents, self.statements)
+        self.warps_share = work.statements["warps"][entered]
+        self.threads_share = work.statements["threads"][entered]
         self.does_work = (kinds == Statement.STORE) & (rows["runs"] > 0)
         self.guarded = self.warps_share < 1
 
@@ -91,12 +95,21 @@ class Demands:
     def by_launch(self, values: NDArray[Any], launch: Ints | None = None) -> Doubles:
         """The sum over each launch's rows, or over whatever else `launch` assigns."""
         owners = self.launch if launch is None else launch
-        return np.bincount(owners, values, len(self.blocks)).astype(np.float64)
+        return sum_by(owners, values, len(self.blocks))
 
     def most(self, values: Doubles, launch: Ints | None = None) -> Doubles:
         largest = np.zeros(len(self.blocks))
         np.maximum.at(largest, self.launch if launch is None else launch, values)
         return largest
+
+    @cached_property
+    def row_counts(self) -> Doubles:
+        return self.by_launch(np.ones(len(self.launch)))
+
+    @cached_property
+    def indexes_locals(self) -> Doubles:
+        """One where a rolled loop indexes a local buffer, else zero."""
+        return self.most(self.locals.pattern["computed"], self.locals.launch)
 
     @cached_property
     def operand_words(self) -> Doubles:

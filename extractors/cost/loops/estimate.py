@@ -45,7 +45,7 @@ class Estimate(NamedTuple):
     refusal: Table
 
 
-def _targets(batch: Batch) -> tuple[Sequence[Target], Ints]:
+def distinct_targets(batch: Batch) -> tuple[Sequence[Target], Ints]:
     """The distinct targets, and each kernel's place among them."""
     by_identity = {id(source.target): source.target for source in batch.sources}
     places: dict[Target, int] = {}
@@ -62,7 +62,7 @@ def find_demands(batch: Batch) -> tuple[Launches, Demands, Table]:
         largest = storage_elements(t, find_layouts(t, batch.bounds.dims).elements)
         allocated.bytes[largest >= UNBOUNDED] = np.inf
     geometry = np.zeros(len(launches.sizes), GEOMETRY)
-    targets, places = batch.shared(_targets)
+    targets, places = batch.shared(distinct_targets)
     for place, target in enumerate(targets):
         mine = places[launches.kernel] == place
         values = MODELS[target.device.architecture].geometry(
@@ -99,7 +99,7 @@ def time_launches(
 
 def estimate(batch: Batch) -> Estimate:
     launches, d, geometry = find_demands(batch)
-    targets, places = batch.shared(_targets)
+    targets, places = batch.shared(distinct_targets)
     count = len(launches.sizes)
     cycles, seconds, limit = np.zeros(count), np.zeros(count), np.zeros(count, np.int64)
     pipes = {name: np.zeros(len(d.launch)) for name in PIPES}

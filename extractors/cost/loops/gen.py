@@ -77,8 +77,8 @@ def time(d: Demands, gpu: GenDevice, c: Mapping[str, float]) -> timing.Timing:
     resident_threads = np.minimum(subslice.resident * hardware_threads, thread_slots)
 
     g, s, width = d.globals, d.shared, d.width[d.launch]
-    spills = d.locals.by_row(d.locals.requests) * (spilled / words.clip(1))[d.launch]
-    messages = g.by_row(g.requests) + s.by_row(s.requests) + spills + d.shuffles
+    spills = d.locals.row_requests * (spilled / words.clip(1))[d.launch]
+    messages = g.row_requests + s.row_requests + spills + d.shuffles
     others = (
         c["integer_slots"] * d.integer + c["division_slots"] * d.divisions
         + c["branch_slots"] * (d.branches + d.barriers) + c["message_slots"] * messages
@@ -133,7 +133,7 @@ def time(d: Demands, gpu: GenDevice, c: Mapping[str, float]) -> timing.Timing:
     waves = np.maximum(subslice.waves, np.ceil(threads / thread_slots))
     busy_eus = np.minimum(resident_threads, gpu.eus_per_subslice)[d.launch]
     setup = c["start_cycles"] + c["group_cycles"] * cooperates / hardware_threads
-    starts = (setup / d.by_launch(np.ones(len(d.launch))).clip(1))[d.launch]
+    starts = (setup / d.row_counts.clip(1))[d.launch]
     pipes = {
         "issue": threads[d.launch] * (eu_cycles / busy_eus + starts),
         "arithmetic": threads[d.launch] * arithmetic / busy_eus,

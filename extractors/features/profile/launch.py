@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from loopcost.extractors.analysis.scans import find_nodes
 from loopcost.extractors.cost.loops.demands import Doubles
 from loopcost.extractors.cost.loops.estimate import time_launches
 from loopcost.extractors.devices import Target
@@ -35,8 +36,7 @@ def _bytes_in_flight(v: View, stores: bool) -> Doubles:
 
 
 def _selects(v: View) -> Doubles:
-    ops, rows = v.tables.nodes["op"], v.tables.statements
-    places = np.flatnonzero((ops == Op.IF_THEN_ELSE) | (ops == Op.SELECT))
+    places, rows = find_nodes(v.tables.nodes, Op.IF_THEN_ELSE, Op.SELECT), v.tables.statements
     first, last = (np.searchsorted(places, rows[end][v.d.statements]) for end in ("start", "stop"))
     return v.d.by_launch((last - first) * v.runs * v.d.warps_share)
 
@@ -106,7 +106,7 @@ _REGISTERS: dict[str, Term] = {
     "spilled_share": ("share", "Local words that do not stay in registers",
         lambda v: v.figures["spilled_words"] / v.words.clip(1)),
     "indexed_words": ("words", "A thread's local buffers, if a rolled loop indexes one",
-        lambda v: v.words * v.d.most(v.d.locals.pattern["computed"], v.d.locals.launch)),
+        lambda v: v.words * v.d.indexes_locals),
     "locals_over_l1": ("ratio", "Local buffers of the resident threads, over the L1 cache",
         lambda v: _local_bytes(v) / v.gpu.l1_bytes),
     "locals_over_l2": ("ratio", "Local buffers of all resident threads, over the L2 cache",

@@ -1,55 +1,13 @@
 """Columns about the statement that computes most, and about the accesses that matter most."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
+from loopcost.extractors.analysis.surroundings import find_surroundings
 from loopcost.extractors.cost.loops.demands import Doubles, Traffic
 from loopcost.extractors.features.profile.view import View, at
-from loopcost.extractors.ir.kinds import Loop
 from loopcost.extractors.ir.tables import Ints
-
-
-class Nest(NamedTuple):
-    """Products of the trips around a statement, and its innermost loop and rolled loop."""
-
-    unrolled: Doubles
-    requested: Doubles
-    vectorized: Doubles
-    virtual: Doubles
-    rolled: Doubles
-    inner_trips: Doubles
-    rolled_trips: Doubles
-    rolled_steps: Doubles
-
-
-def _nest(v: View, statements: Ints) -> Nest:
-    loops, launches = v.tables.loops, v.estimate.launches
-    nest = Nest(*np.ones((len(Nest._fields), len(statements))))
-    places = np.flatnonzero(statements >= 0)
-    loop = v.tables.statements["loop"][statements[places]]
-    while len(places := places[loop >= 0]):
-        loop = loop[loop >= 0]
-        kind, trips = loops["kind"][loop], launches.trips[loop]
-        context = launches.contexts[loops["statement"][loop]]
-        serial = (kind >= Loop.UNROLLED) & (kind <= Loop.SERIAL)
-        unrolled, rolled = serial & (context["unrolled"] > 0), serial & (context["unrolled"] == 0)
-        asked = (kind <= Loop.VECTORIZED) | (context["steps"] <= context["unroll_limit"])
-        first_rolled = rolled & (nest.rolled[places] == 1)
-        nest.rolled_steps[places[first_rolled]] = context["steps"][first_rolled]
-        for product, counts in (
-            (nest.unrolled, unrolled),
-            (nest.requested, unrolled & asked),
-            (nest.vectorized, kind == Loop.VECTORIZED),
-            (nest.virtual, kind == Loop.VIRTUAL_THREAD),
-            (nest.rolled, rolled),
-            (nest.inner_trips, serial & (nest.inner_trips[places] == 1)),
-            (nest.rolled_trips, first_rolled),
-        ):
-            product[places[counts]] *= trips[counts]
-        loop = loops["parent"][loop]
-    return Nest(*np.where(statements < 0, np.nan, nest))
 
 
 class Statement:
@@ -57,7 +15,8 @@ class Statement:
 
     def __init__(self, v: View, rows: Ints) -> None:
         self.v, self.d, self.rows = v, v.d, rows
-        self.nest = _nest(v, np.append(v.d.statements, -1)[rows])
+        statements = np.append(v.d.statements, -1)[rows]
+        self.nest = find_surroundings(v.tables, v.estimate.launches, statements)
         self.window = self.nest.unrolled * self.nest.virtual
 
     def of(self, by_row: Doubles) -> Doubles:

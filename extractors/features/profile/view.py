@@ -9,8 +9,8 @@ import numpy as np
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.cost.loops import cuda, gen
 from loopcost.extractors.cost.loops.demands import Doubles, Traffic
-from loopcost.extractors.cost.loops.estimate import estimate
-from loopcost.extractors.devices import CudaDevice, Device, Target
+from loopcost.extractors.cost.loops.estimate import distinct_targets, estimate
+from loopcost.extractors.devices import CudaDevice, Device
 from loopcost.extractors.ir.tables import Ints
 
 # A unit, a meaning, and a value for each launch.
@@ -53,9 +53,8 @@ class View:
     def __init__(self, batch: Batch) -> None:
         self.tables, self.estimate = batch.tables, batch.shared(estimate)
         self.d, self.figures = self.estimate.demands, self.estimate.figures
-        numbers: dict[Target, int] = {}
-        places = [numbers.setdefault(s.target, len(numbers)) for s in batch.sources if s.target]
-        self.targets, self.target = list(numbers), np.array(places)[self.estimate.launches.kernel]
+        self.targets, places = batch.shared(distinct_targets)
+        self.target = places[self.estimate.launches.kernel]
         described = np.array([_figures(target.device) for target in self.targets], float)
         self.gpu = Hardware(*described[self.target].T)
         self.cycles = self.estimate.cycles / self.d.repeats

@@ -1,6 +1,7 @@
 """Itervar features as dataset columns: a row for each axis, and aligned columns for each kernel."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,8 @@ from loopcost.extractors.features.tvm.roles import ROLES, choose_roles
 from loopcost.extractors.features.tvm.scale import Floats, signed_log
 from loopcost.extractors.features.tvm.touches import Touches, find_touches
 from loopcost.extractors.ir.kinds import Loop
-from loopcost.extractors.ir.tables import Ints, Table
+from loopcost.extractors.ir.tables import Ints, Row
+from loopcost.extractors.jit import entry, jit
 
 AXIS_FIELDS = {
     "length": ("iterations", "the axis's length; -1 if it varies"),
@@ -38,7 +40,7 @@ _PLACES = {
     "vthread": "the innermost virtual thread",
     **{f"inner{n}": f"the plain loop with {n} others inside it" for n in range(4)},
 }
-_PLAIN = list(_PLACES).index("inner0")
+_BLOCK, _THREAD, _THREAD_X, _VIRTUAL, _PLAIN = range(5)
 
 
 def _aligned_layout() -> Iterator[tuple[str, str, str]]:
@@ -58,46 +60,81 @@ def _aligned_column(role: str, place: str, field: str) -> Column:
     return Column(f"itervar_{role}_{place}_{field}", f"log {unit}", f"For {where}: {meaning}")
 
 
-def _places(found: Touches) -> Ints:
-    """The number in `_PLACES` that each touch is a candidate for, or -1."""
-    axis = found.touches["axis"]
-    kind, moves = found.axes["kind"][axis], found.axes["length"][axis] != 1
-    plain = moves & (kind >= Loop.UNROLLED) & (kind <= Loop.SERIAL)
-    before = np.cumsum(plain) - plain
-    inside = before - before[found.starts[found.touches["access"]]]
-    return np.select(
-        [plain, ~moves, kind <= Loop.BLOCK_Z, kind <= Loop.THREAD_Z],
-        [np.where(inside < len(_PLACES) - _PLAIN, _PLAIN + inside, -1), -1, 0, 1],
-        list(_PLACES).index("vthread"),
-    )
+_FIGURES = (*TOUCH_FIELDS, "length", "topdown", "bottomup")
+# Each aligned column's row, among all figures of all places of all roles.
+_ALIGNED_ROWS = [
+    (list(ROLES).index(role) * len(_PLACES) + list(_PLACES).index(place)) * len(_FIGURES)
+    + _FIGURES.index(field)
+    for role, place, field in _aligned_layout()
+]
 
 
 def _aligned(batch: Batch) -> list[Floats]:
-    found, roles = batch.shared(find_touches), batch.shared(choose_roles)
-    touches = found.touches
-    # For each access and place, its touch. The last row and column stand for none.
-    chosen = np.full((len(batch.accesses) + 1, len(_PLACES) + 1), len(touches))
-    np.minimum.at(chosen, (touches["access"], _places(found)), np.arange(len(touches)))
-    along_x = np.flatnonzero(found.axes["kind"][touches["axis"]] == Loop.THREAD_X)
-    np.minimum.at(chosen[:, list(_PLACES).index("thread_x")], touches["access"][along_x], along_x)
-
-    def with_missing(values: Table) -> Floats:
-        return np.append(signed_log(values), np.float32("nan"))
-
-    values = {field: with_missing(touches[field]) for field in TOUCH_FIELDS}
-    for field in "length", "topdown", "bottomup":
-        values[field] = with_missing(found.axes[field][touches["axis"]])
-    rows = {role: dict(zip(_PLACES, chosen[roles[role]].T, strict=False)) for role in ROLES}
-    return [values[field][rows[role][place]] for role, place, field in _aligned_layout()]
+    accesses = np.stack([batch.shared(choose_roles)[role] for role in ROLES], 1)
+    figures = np.full((accesses.size, len(_PLACES), len(_FIGURES)), np.nan, np.float32)
+    _fill_places(batch.shared(find_touches), accesses.ravel(), figures)
+    return list(signed_log(figures.reshape(len(batch), -1).T.take(_ALIGNED_ROWS, 0)))
 
 
-def touches_by_axis(batch: Batch) -> tuple[Table, Ints]:
-    """The touches in TVM's order, by axis and then by label, and where each axis's start."""
-    found, labels = batch.shared(find_touches), batch.shared(access_labels)
-    axis = found.touches["axis"]
-    order = np.argsort(axis * len(labels.spellings) + labels.ranks[found.touches["access"]])
-    starts = np.concatenate([[0], np.cumsum(np.bincount(axis, minlength=len(found.axes)))])
-    return found.touches.take(order), starts
+@entry
+def _fill_places(found: Touches, accesses: Ints, figures: Floats) -> None:
+    for row, access in enumerate(accesses):
+        if access < 0:
+            continue
+        plain = _PLAIN
+        for touch in found.touches[found.starts[access] : found.starts[access + 1]]:
+            axis = found.axes[touch.axis]
+            if axis.kind == Loop.THREAD_X:
+                _fill_place(axis, touch, figures[row, _THREAD_X])
+            if axis.length == 1:
+                continue
+            if axis.kind <= Loop.THREAD_Z:
+                place = _BLOCK if axis.kind <= Loop.BLOCK_Z else _THREAD
+            elif axis.kind == Loop.VIRTUAL_THREAD:
+                place = _VIRTUAL
+            else:
+                place, plain = plain, plain + 1
+            if place < figures.shape[1]:
+                _fill_place(axis, touch, figures[row, place])
+
+
+@jit
+def _fill_place(axis: Row, touch: Row, figures: Floats) -> None:
+    """In the order of `_FIGURES`. The first touch to come keeps the place."""
+    if np.isnan(figures[0]):
+        figures[0], figures[1], figures[2] = touch.stride, touch.count, touch.reuse
+        figures[3], figures[4] = touch.thread_count, touch.thread_reuse
+        figures[5], figures[6], figures[7] = axis.length, axis.topdown, axis.bottomup
+
+
+class ListedTouches(NamedTuple):
+    """The touches in TVM's order, by axis and then by label."""
+
+    starts: Ints  # for each axis
+    ranks: Ints  # of the labels
+    figures: Ints  # a row for each of `TOUCH_FIELDS`
+
+
+def touches_by_axis(batch: Batch) -> ListedTouches:
+    found, ranks = batch.shared(find_touches), batch.shared(access_labels).ranks
+    count, starts = len(found.touches), np.append(0, np.cumsum(found.axes["touches"]))
+    listed = ListedTouches(
+        starts, np.empty(count, np.int64), np.empty((len(TOUCH_FIELDS), count), np.int64)
+    )
+    order = np.argsort(batch.accesses["kernel"] * len(ranks) + ranks)
+    _list_touches(found, order, ranks, starts.copy(), listed)
+    return listed
+
+
+@entry
+def _list_touches(found: Touches, order: Ints, ranks: Ints, free: Ints, out: ListedTouches) -> None:
+    for access in order:
+        for touch in found.touches[found.starts[access] : found.starts[access + 1]]:
+            at, figures = free[touch.axis], out.figures
+            free[touch.axis] += 1
+            out.ranks[at] = ranks[access]
+            figures[0, at], figures[1, at], figures[2, at] = touch.stride, touch.count, touch.reuse
+            figures[3, at], figures[4, at] = touch.thread_count, touch.thread_reuse
 
 
 def axis_names(batch: Batch) -> pa.Array:
@@ -106,7 +143,7 @@ def axis_names(batch: Batch) -> pa.Array:
 
 
 _TOUCH_TYPE = pa.struct([("access", pa.string()), *((field, pa.int64()) for field in TOUCH_FIELDS)])
-_KINDS = pa.array([kind.name.lower() for kind in Loop])
+_KINDS = [kind.name.lower() for kind in Loop]
 _LOOP_COLUMNS = (
     Column("name", "", "The loop's variable", pa.string()),
     Column("kind", "", "How it runs, such as `thread_x` or `serial`", pa.string()),
@@ -117,16 +154,14 @@ _LOOP_COLUMNS = (
 
 def _loop_rows(batch: Batch) -> Rows:
     axes, labels = batch.shared(find_touches).axes, batch.shared(access_labels)
-    touches, starts = touches_by_axis(batch)
-    accesses = pa.array(labels.spellings, pa.string()).take(labels.ranks[touches["access"]])
-    entries = pa.StructArray.from_arrays(
-        [accesses, *(touches[field] for field in TOUCH_FIELDS)], fields=list(_TOUCH_TYPE)
-    )
+    starts, ranks, figures = touches_by_axis(batch)
+    accesses = pa.array(labels.spellings, pa.string()).take(ranks)
+    entries = pa.StructArray.from_arrays([accesses, *figures], fields=list(_TOUCH_TYPE))
     return Rows(
         axes["kernel"],
         [
             axis_names(batch),
-            _KINDS.take(axes["kind"]),
+            pa.array(_KINDS).take(axes["kind"]),
             *(axes[field] for field in AXIS_FIELDS),
             pa.ListArray.from_arrays(starts, entries),
         ],

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from loopcost.extractors.batch import Batch
-from loopcost.extractors.features.tvm.itervar import TOUCH_FIELDS, axis_names, touches_by_axis
+from loopcost.extractors.features.tvm.itervar import axis_names, touches_by_axis
 from loopcost.extractors.features.tvm.labels import access_labels
 from loopcost.extractors.features.tvm.scale import Floats, signed_log
 from loopcost.extractors.features.tvm.touches import find_touches
@@ -17,7 +17,7 @@ Named = list[list[list[Any]]]
 _ARITHMETIC = 4 + len(Loop)  # where the three operation counts start in an axis's values
 
 
-def _values(batch: Batch, touches: Table, log_scale: bool) -> tuple[Table, Table]:
+def _values(batch: Batch, figures: Table, log_scale: bool) -> tuple[Table, Table]:
     """A row of values for each axis, and one for each touch, in the named form's precision."""
     axes = batch.shared(find_touches).axes
     scale = signed_log if log_scale else np.asarray
@@ -29,8 +29,8 @@ def _values(batch: Batch, touches: Table, log_scale: bool) -> tuple[Table, Table
     ]
     per_axis += [axes["kind"] == kind for kind in Loop]
     per_axis += [scale(axes[field]) for field in ("add", "mul", "div")]
-    per_touch = [touches[field] for field in TOUCH_FIELDS]
-    per_touch.insert(1, np.full(len(touches), -1))  # TVM's `mod`, which it never sets
+    per_touch = list(figures)
+    per_touch.insert(1, np.full(figures.shape[1], -1))  # TVM's `mod`, which it never sets
     return np.stack(per_axis, 1, dtype=np.float64), scale(np.stack(per_touch, 1)).astype(np.float64)
 
 
@@ -40,8 +40,8 @@ def _first_axes(batch: Batch) -> Table:
 
 def flattened(batch: Batch, log_scale: bool) -> list[Floats]:
     """For each kernel, every axis's values followed by those of its touches."""
-    touches, starts = touches_by_axis(batch)
-    per_axis, per_touch = _values(batch, touches, log_scale)
+    starts, _, figures = touches_by_axis(batch)
+    per_axis, per_touch = _values(batch, figures, log_scale)
     axis_width, touch_width = per_axis.shape[1], per_touch.shape[1]
     offsets = np.arange(len(starts)) * axis_width + starts * touch_width
     is_axis = np.zeros(offsets[-1], bool)
@@ -53,10 +53,9 @@ def flattened(batch: Batch, log_scale: bool) -> list[Floats]:
 
 def named(batch: Batch, log_scale: bool) -> list[Named]:
     """For each kernel and axis: rows `_itervar_`, `_attr_` and `_arith_`, then one an access."""
-    touches, starts = touches_by_axis(batch)
-    per_axis, per_touch = (values.tolist() for values in _values(batch, touches, log_scale))
+    starts, ranks, figures = touches_by_axis(batch)
+    per_axis, per_touch = (values.tolist() for values in _values(batch, figures, log_scale))
     labels = batch.shared(access_labels)
-    ranks = labels.ranks[touches["access"]].tolist()
     rows = [[labels.spellings[rank], *row] for rank, row in zip(ranks, per_touch, strict=True)]
     axes = [
         [

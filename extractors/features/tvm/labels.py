@@ -35,7 +35,7 @@ def tensor_of(label: str) -> str:
 def visiting_order(batch: Batch) -> Ints:
     """The accesses as TVM meets them: loads in a store's own indices follow those of its value."""
     accesses = batch.accesses
-    stores = accesses[accesses["is_store"]]
+    stores = accesses.compress(accesses["is_store"])
     target = np.full(len(batch.tables.statements), -1)
     target[stores["statement"]] = stores["node"]
     in_target = accesses["node"] < target[accesses["statement"]]
@@ -45,7 +45,7 @@ def visiting_order(batch: Batch) -> Ints:
 def access_labels(batch: Batch) -> Labels:
     """Accesses are numbered through the kernel, separately for each name of a storage."""
     order = batch.shared(visiting_order)
-    accesses = batch.accesses[order]
+    accesses = batch.accesses.take(order)
     names = batch.tables.buffers["name"][accesses["storage"]]
     series = accesses["kernel"] * len(batch.names.starts) + names
     by_series = np.argsort(series, kind="stable")

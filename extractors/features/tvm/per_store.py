@@ -40,11 +40,10 @@ class StoreRows(NamedTuple):
 def store_rows(batch: Batch, cache_line_bytes: int, buffers: int, log_scale: bool) -> StoreRows:
     tables, accesses, statements = batch.tables, batch.accesses, batch.tables.statements
     allocated = statements["ref"][statements["kind"] == Statement.ALLOCATE]
-    storages = np.union1d(
-        tables.buffers["storage"][allocated], accesses["storage"][accesses["is_store"]]
-    )
-    row_of = np.full(len(tables.buffers), -1)
-    row_of[storages] = np.arange(len(storages))
+    has_row = np.zeros(len(tables.buffers), bool)
+    has_row[tables.buffers["storage"][allocated]] = True
+    has_row[accesses["storage"][accesses["is_store"]]] = True
+    storages, row_of = np.flatnonzero(has_row), np.cumsum(has_row) - 1
     values = np.zeros((len(storages), len(store_columns(buffers))), np.float32)
     walk, ranges = new_walk(batch, cache_line_bytes, buffers)
     _walk(tables, accesses, ranges, walk, np.zeros(len(statements), np.int64), row_of, values)

@@ -43,8 +43,8 @@ def choose_roles(batch: Batch) -> dict[str, Ints]:
     loads = np.bincount(statement[~is_store], minlength=len(written))
     accumulates = np.zeros(len(written), np.int64)
     accumulates[statement[~is_store & (storage == written[statement])]] = 1
-    scopes, scope_of = np.unique(tables.buffers["scope"][storage], return_inverse=True)
-    is_global = np.array([batch.names[scope] in ("global", "") for scope in scopes], bool)[scope_of]
+    scopes = tables.buffers["scope"][storage]
+    is_global = batch.names.classify(scopes, ("global", "").__contains__) != 0
 
     out = best(is_store, accumulates[statement], runs * loads[statement], runs)
     inputs = shares(statement, out) & ~shares(storage, out)

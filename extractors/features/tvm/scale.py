@@ -11,5 +11,8 @@ Floats = NDArray[np.float32]
 def signed_log(values: NDArray[Any]) -> Floats:
     """sign(x) * log2(|x| + 1)"""
     floats = values.astype(np.float32, copy=False)
-    scaled: Floats = np.copysign(np.log2(np.abs(floats) + np.float32(1)), floats)
+    scaled: Floats = np.abs(floats)
+    scaled += 1
+    np.log2(scaled, out=scaled)
+    np.copysign(scaled, floats, out=scaled)
     return scaled

@@ -11,7 +11,16 @@ import numpy as np
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.ir.kinds import Op, Variable
 from loopcost.extractors.ir.limits import MAX_DEPTH
-from loopcost.extractors.ir.tables import Ints, Row, Table, Tables, child, first_node, previous
+from loopcost.extractors.ir.tables import (
+    Ints,
+    Row,
+    Table,
+    Tables,
+    child,
+    first_node,
+    most_nodes,
+    previous,
+)
 from loopcost.extractors.jit import entry, inline, jit
 
 
@@ -34,7 +43,7 @@ def new_strides(batch: Batch) -> Strides:
         np.full(len(tables.variables), -1),
         batch.dim_lengths.most,
         in_origin,
-        np.empty(tables.nodes["span"].max(initial=0), np.int64),
+        np.empty(most_nodes(tables), np.int64),
     )
 
 

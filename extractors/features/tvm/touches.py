@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loopcost.extractors.analysis.accesses import statement_of
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.features.tvm.strides import Strides, new_strides, read_strides
 from loopcost.extractors.ir.kinds import Loop, Op
@@ -12,9 +11,9 @@ from loopcost.extractors.ir.tables import Ints, Table, Tables, row_type
 from loopcost.extractors.ir.types import is_float
 from loopcost.extractors.jit import entry, jit
 
-# `depth` counts from one. `length` is -1 where it varies.
-AXIS = row_type("loop kernel kind parent length depth topdown bottomup add mul div")
-TOUCH = row_type("axis access stride count reuse thread_count thread_reuse")
+# `depth` counts from one. `length` is -1 where it varies. `touches` is their number.
+AXIS = row_type("loop kernel kind parent length depth topdown bottomup add mul div touches")
+TOUCH = row_type("axis stride count reuse thread_count thread_reuse")
 
 
 class Touches(NamedTuple):
@@ -62,13 +61,17 @@ def _link_axes(loops: Table, axes: Table, axis_of: Ints) -> None:
             axis.topdown = 0
 
 
-def _count_arithmetic(tables: Tables, axes: Table, axis_of: Ints) -> None:
-    nodes = np.flatnonzero(is_float(tables.nodes["type"]))  # type: ignore[arg-type]
-    ops = tables.nodes["op"][nodes]
-    loop = np.append(tables.statements["loop"], -1)[statement_of(tables.statements, nodes)]
-    for field, counted in ("add", (Op.ADD, Op.SUB)), ("mul", (Op.MUL,)), ("div", (Op.DIV, Op.MOD)):
-        axis = axis_of[loop[np.isin(ops, counted)]]
-        axes[field] = np.bincount(axis[axis >= 0], minlength=len(axes))
+@entry
+def _count_arithmetic(t: Tables, axes: Table, axis_of: Ints) -> None:
+    for statement in t.statements:
+        if axis_of[statement.loop] < 0:
+            continue
+        axis = axes[axis_of[statement.loop]]
+        for node in t.nodes[statement.start : statement.stop]:
+            if is_float(node.type):
+                axis.add += node.op == Op.ADD or node.op == Op.SUB
+                axis.mul += node.op == Op.MUL
+                axis.div += node.op == Op.DIV or node.op == Op.MOD
 
 
 @jit
@@ -102,9 +105,10 @@ def _fill_touches(
                 count *= axis.length
             else:
                 reuse *= axis.length
-            touch.axis, touch.access, touch.stride = number, access, stride
+            touch.axis, touch.stride = number, stride
             touch.count, touch.reuse = count, reuse
             axis.bottomup = max(axis.bottomup, count * reuse)
+            axis.touches += 1
 
             level = _parallel_level(axis.kind)
             base = block_base if level == 2 else thread_base if level == 1 else (0, 0)

@@ -25,7 +25,7 @@ _OUTPUTS = {
     "buffers": (tables.BUFFER, 128),
     "dims": (tables.DIM, 32),
 }
-_GAP = b"\n\n\n"  # after each text, for the scanner to look ahead into
+_GAP = b"\n" * 8  # after each text, for the scanner to look ahead into
 _BUCKETS = 1 << 17
 _SPARE_ROWS = 512
 
@@ -93,6 +93,7 @@ def _parser(
     return Parser(
         state=np.zeros(1, state.STATE),
         source=np.frombuffer(source, np.uint8),
+        words=np.ndarray(len(source) - 7, "<i8", source, strides=1),
         texts=spans,
         # A line of one character is two tokens, but its newline is none.
         tokens=np.empty(lengths.max(initial=0) + 3, state.TOKEN),

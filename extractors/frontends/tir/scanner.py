@@ -13,6 +13,9 @@ QUOTE, APOSTROPHE, UPPER_T, LOWER_E, UPPER_E, UNDERSCORE = b"\"'TeE_"
 IS_DIGIT = np.array([chr(byte) in "0123456789" for byte in range(256)])
 IN_NAME = np.array([chr(byte).isalnum() or chr(byte) == "_" or byte > 127 for byte in range(256)])
 LARGEST_INT = 2**63 - 1
+LOW_BYTES = np.array([*(256**count - 1 for count in range(8)), -1])
+SCATTER = 0x2545F4914F6CDD1D  # the multiplier of xorshift*
+FOUR_SPACES = int.from_bytes(b"    ")
 TOO_DEEP = f"brackets are nested more than {MAX_DEPTH} deep"
 
 
@@ -20,13 +23,15 @@ TOO_DEEP = f"brackets are nested more than {MAX_DEPTH} deep"
 def intern(p: Parser, start: int, stop: int) -> int:
     source, s = p.source, p.state[0]
     digest = 0
-    for at in range(start, stop):
-        digest = (digest * 16777619 ^ int(source[at])) & 0xFFFFFFFF
-    bucket = (digest ^ digest >> 15) & (len(p.buckets) - 1)
+    for at in range(start, stop, 8):
+        word = _word(p.words, at, stop)
+        digest = (digest + word + (word >> 29)) * SCATTER & LARGEST_INT
+        digest ^= digest >> 32
+    bucket = digest & (len(p.buckets) - 1)
     name = int(p.buckets[bucket])
     while name >= 0:
         row = p.names[name]
-        if row.stop - row.start == stop - start and _same(source, row.start, start, stop):
+        if row.stop - row.start == stop - start and _same(p.words, row.start, start, stop):
             return name
         name = int(row.next)
     if s.names == len(p.names):
@@ -40,12 +45,19 @@ def intern(p: Parser, start: int, stop: int) -> int:
     return name
 
 
-@jit
-def _same(source: Table, other: int, start: int, stop: int) -> bool:
-    at = 0
-    while start + at < stop and source[other + at] == source[start + at]:
-        at += 1
-    return start + at == stop
+@inline
+def _word(words: Table, at: int, stop: int) -> int:
+    """The eight bytes from `at`, or those that come before `stop`."""
+    return int(words[at]) & int(LOW_BYTES[min(stop - at, 8)])
+
+
+@inline
+def _same(words: Table, other: int, start: int, stop: int) -> bool:
+    shift = other - start
+    for at in range(start, stop, 8):
+        if _word(words, at, stop) != _word(words, at + shift, stop + shift):
+            return False
+    return True
 
 
 @entry
@@ -59,7 +71,7 @@ def intern_texts(p: Parser) -> None:
 def scan(p: Parser, start: int, stop: int) -> None:
     """Fill `p.tokens`. Newlines follow every text, so looking a little ahead needs no check."""
     source, s = p.source, p.state[0]
-    at, line_start, depth, new_line = start, start, 0, True
+    at, line_start, spaces_end, depth, new_line = start, start, start, 0, True
     s.token = 0
     while at < stop:
         byte = source[at]
@@ -68,6 +80,9 @@ def scan(p: Parser, start: int, stop: int) -> None:
         elif byte == NEWLINE:
             at += 1
             line_start, new_line = at, depth == 0
+            while _word(p.words, at, at + 4) == FOUR_SPACES:
+                at += 4
+            spaces_end = at
         elif byte == HASH:
             while source[at] != NEWLINE:
                 at += 1
@@ -77,15 +92,13 @@ def scan(p: Parser, start: int, stop: int) -> None:
             token = p.tokens[s.token]
             token.position = at - start
             if new_line:
-                token.kind, token.value, new_line = (
-                    Token.LINE,
-                    _indent(source, line_start, at),
-                    False,
-                )
+                token.kind, new_line = Token.LINE, False
+                token.value = _indent(source, spaces_end - line_start, spaces_end, at)
             else:
                 at = _scan_token(p, at, stop)
                 if Token.PAREN <= token.kind <= Token.CLOSE:
                     depth = _match_bracket(p, depth)
+                at += source[at] == SPACE  # spares the branch above, which is hard to predict
             s.token += 1
     if depth:
         s.token = p.pending[depth - 1].value
@@ -96,8 +109,7 @@ def scan(p: Parser, start: int, stop: int) -> None:
 
 
 @jit
-def _indent(source: Table, start: int, stop: int) -> int:
-    width = 0
+def _indent(source: Table, width: int, start: int, stop: int) -> int:
     for at in range(start, stop):
         width += 8 - width % 8 if source[at] == TAB else 1
     return width

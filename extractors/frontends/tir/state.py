@@ -48,6 +48,7 @@ STATE = row_type(
 class Parser(NamedTuple):
     state: Table
     source: Table
+    words: Table  # at each byte of the source, the eight from there on as one number
     texts: Table
     tokens: Table
     buckets: Table
