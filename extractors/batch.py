@@ -2,6 +2,7 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -140,6 +141,16 @@ class Batch:
     def verdicts(self) -> Table:
         """For each loop, whether it can be vectorized."""
         return find_verdicts(self.written, self.names, self.accesses, self.bounds)
+
+    def costed_as(self, others: Sequence[Source]) -> "Batch":
+        """The same kernels, with the targets and the figures of assembly that `others` have."""
+        twin = copy(self)
+        twin.sources = [
+            own._replace(target=other.target, assembly=other.assembly)
+            for own, other in zip(self.sources, others, strict=True)
+        ]
+        twin._shared = {}
+        return twin
 
     def shared(self, analysis: Callable[["Batch"], T]) -> T:
         """The result of `analysis`, computed once however many families ask."""

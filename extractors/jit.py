@@ -8,13 +8,14 @@ because recursive functions crash when Numba loads them from its cache.
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 
-from loopcost.extractors.linking import ProgramCompiler, register_part
+from loopcost.extractors.linking import ProgramCache, ProgramCompiler, register_part
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -67,14 +68,14 @@ def inline(function: F) -> F:
 
 def entry(function: F) -> F:
     """Compile `function` to be called from Python, and keep the result on disk."""
-    if not function.__module__.startswith(f"{__package__}.{os.environ.get(ONLY, '')}"):
+    wanted = f"{__package__}.{os.environ.get(ONLY, '')}"
+    if _CONFIG.DISABLE_JIT or not function.__module__.startswith(wanted):
         return function
     folder = _cache_folder(function.__module__.split(".")[2])
     users_folder, _CONFIG.CACHE_DIR = _CONFIG.CACHE_DIR, str(folder)
     options = _OPTIONS | {"pipeline_class": ProgramCompiler, "no_cfunc_wrapper": True}
-    try:
-        return cast(F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder can be written to, so every process compiles.
-        return cast(F, numba.njit(**options)(function))
-    finally:
-        _CONFIG.CACHE_DIR = users_folder
+    program: Any = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # No folder can be written to, so every process compiles.
+        program._cache = ProgramCache(function)  # type: ignore[no-untyped-call]
+    _CONFIG.CACHE_DIR = users_folder
+    return cast(F, program)

@@ -4,6 +4,8 @@ Left alone, Numba makes machine code for each function with all its callees, for
 caller. That takes several times as long, and calls keep every argument, seven words an array.
 """
 
+# mypy: allow-untyped-calls
+
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
@@ -11,13 +13,14 @@ from typing import Any
 from llvmlite.binding import Linkage
 from numba import types
 from numba.core import compiler
+from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
 
-class _Part(JITCodeLibrary):  # type: ignore[misc]
+class _Part(JITCodeLibrary):
     """One function's LLVM code, which waits for a program to take it in."""
 
     def _optimize_functions(self, module: Any) -> None:
@@ -27,7 +30,7 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
-class _Program(JITCodeLibrary):  # type: ignore[misc]
+class _Program(JITCodeLibrary):
     _optimize_functions = _Part._optimize_functions
 
     def add_linking_library(self, library: Any) -> None:
@@ -44,13 +47,20 @@ class _Program(JITCodeLibrary):  # type: ignore[misc]
         passes.run(self._final_module, builder)
 
 
-class ProgramCompiler(compiler.Compiler):  # type: ignore[misc]
+class ProgramCompiler(compiler.Compiler):
     """The `pipeline_class` of a function that Python calls."""
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _Program(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         return super().compile_extra(function)
+
+
+class ProgramCache(FunctionCache):
+    """Loads without importing the compiler's whole library and SciPy, which a program can spare."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        return self._load_overload(signature, context)
 
 
 def register_part(function: Callable[..., Any], options: Mapping[str, Any]) -> None:
@@ -64,7 +74,7 @@ def register_part(function: Callable[..., Any], options: Mapping[str, Any]) -> N
         part = _Part(target.codegen(), function.__qualname__)
         return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, part)
 
-    class Typing(AbstractTemplate):  # type: ignore[misc]
+    class Typing(AbstractTemplate):
         key = function
 
         def generic(self, arguments: tuple[Any, ...], _: Any) -> Any:
@@ -82,4 +92,4 @@ def register_part(function: Callable[..., Any], options: Mapping[str, Any]) -> N
 def _widened(argument: Any) -> Any:
     """All signed integers are one type, so that a function is compiled once."""
     plain = types.unliteral(argument)
-    return types.int64 if isinstance(plain, types.Integer) and plain.signed else plain
+    return types.int64 if plain in types.signed_domain else plain

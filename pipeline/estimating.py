@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from loopcost.errors import LoopcostError
+from loopcost.extractors.batch import Batch
 from loopcost.extractors.cost import reports
 from loopcost.extractors.cost.gen.rules import Rules
 from loopcost.extractors.cost.totals import kernel_totals
@@ -14,7 +15,7 @@ from loopcost.extractors.passes.findings import findings
 from loopcost.pipeline.costing import Costing, Targets
 from loopcost.pipeline.parsing import one_kernel, one_line, stream
 from loopcost.pipeline.reading import Reader
-from loopcost.pipeline.records import Line
+from loopcost.pipeline.records import Record
 from loopcost.pipeline.storage import Location
 
 ESTIMATES = pa.schema(
@@ -55,11 +56,11 @@ def explain(
     costing: Costing,
     device: str | None,
     record_id: str | None,
-    more: Callable[[Line], dict[str, Any]] = lambda _: {},
+    more: Callable[[Record, Batch], dict[str, Any]] = lambda *_: {},
 ) -> dict[str, Any]:
     """`device` replaces the record's own."""
     line = one_line(reader, record_id)
     if line.record and device:
         line.record.device = device
     record, batch = one_kernel(line, costing)
-    return {"id": record.id} | reports.explanation(batch) | findings(batch) | more(line)
+    return {"id": record.id} | reports.explanation(batch) | findings(batch) | more(record, batch)

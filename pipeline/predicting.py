@@ -14,9 +14,9 @@ from loopcost.models.model import Model, Predictions
 from loopcost.pipeline.costing import Costing, Targets
 from loopcost.pipeline.learning import granted_threads, load_model
 from loopcost.pipeline.namesakes import namesakes
-from loopcost.pipeline.parsing import one_kernel, stream
+from loopcost.pipeline.parsing import stream
 from loopcost.pipeline.reading import Reader
-from loopcost.pipeline.records import Line, Record
+from loopcost.pipeline.records import Record
 from loopcost.pipeline.storage import Location
 
 PREDICTIONS = pa.schema({"id": pa.string()} | dict.fromkeys(Predictions._fields, pa.float64()))
@@ -47,8 +47,8 @@ class Scorer:
             columns = [pa.array(values, from_pandas=True) for values in answers]  # NaN is null
             yield pa.table([[record.id for record in records], *columns], schema=PREDICTIONS)
 
-    def explain(self, line: Line) -> dict[str, Any]:
-        record, batch = one_kernel(line, self.costing)
+    def explain(self, record: Record, batch: Batch) -> dict[str, Any]:
+        batch = batch.costed_as([self.costing.source(record)])
         return {"prediction": attribute(self.model, self.examples([record], batch))}
 
     def examples(self, records: Sequence[Record], batch: Batch, first_key: int = 0) -> Examples:

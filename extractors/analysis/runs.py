@@ -24,6 +24,15 @@ def find_runs(statements: Table) -> Ints:
     return np.where(np.bincount(firsts, is_store)[firsts] > 1, firsts, -1)
 
 
+def _numbered(*keys: Table) -> Ints:
+    """One number for all places that are equal in every key."""
+    order = np.lexsort(keys)
+    differs = np.any([key[order[1:]] != key[order[:-1]] for key in keys], axis=0)
+    numbers = np.zeros(len(order), np.int64)
+    numbers[order[1:]] = np.cumsum(differs)
+    return numbers
+
+
 def share_within_runs(
     accesses: Table, runs: Ints, spaces: Ints, addresses: Table, patterns: Table
 ) -> None:
@@ -32,13 +41,12 @@ def share_within_runs(
     if len(chosen) == 0:
         return
     own, address = accesses.take(chosen), addresses.take(chosen)
-    keys = np.stack([runs[own["statement"]], own["storage"], own["is_store"], address["motion"]], 1)
-    group = np.unique(keys, axis=0, return_inverse=True)[1]
+    group = _numbered(runs[own["statement"]], own["storage"], own["is_store"], address["motion"])
     members = np.bincount(group)[group]
 
     def distinct(values: Table) -> Table:
-        found = np.unique(np.stack([group, values], 1), axis=0)[:, 0].astype(np.int64)
-        return np.bincount(found)[group]
+        firsts = np.unique(_numbered(group, values), return_index=True)[1]
+        return np.bincount(group[firsts])[group]
 
     offsets = distinct(address["offset"])
     # In shared memory, a compiler merges neighbouring elements into one wider request.

@@ -16,7 +16,7 @@ SURROUNDINGS = row_type(
 
 def find_surroundings(t: Tables, launches: Launches, statements: Ints) -> np.recarray:
     """A row for each statement, of NaN for none (-1)."""
-    values = np.ones((len(statements), len(SURROUNDINGS)))
+    values = np.ones((len(statements), len(SURROUNDINGS.names or ())))
     values[statements < 0] = np.nan
     found = values.view(SURROUNDINGS).ravel()
     _multiply(t, launches, statements, found)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from loopcost.extractors.batch import Batch
-from loopcost.extractors.ir.tables import Ints
+from loopcost.extractors.ir.tables import Ints, Table
 
 LARGEST = 1e37  # fits a float32
 
@@ -25,6 +25,12 @@ class Rows(NamedTuple):
 
     kernels: Ints
     columns: Sequence[Any]
+
+
+def as_columns(matrix: Table) -> list[pa.Array]:
+    """A column for each row. Slicing one Arrow array is far quicker than converting hundreds."""
+    whole, length = pa.array(matrix.ravel()), matrix.shape[1]
+    return [whole.slice(row * length, length) for row in range(len(matrix))]
 
 
 @dataclass(frozen=True)

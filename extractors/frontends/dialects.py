@@ -1,7 +1,9 @@
 """Which front end reads a text."""
 
+import gc
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from enum import StrEnum
 from importlib import import_module
@@ -70,12 +72,24 @@ def parse(
     return parsed
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """A growing tree is not garbage, and searching it again and again makes large ones slow."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _parse_trees(sources: Sequence[tuple[Dialect, bytes, Mapping[str, str]]]) -> Parsed:
     flattener, problems = Flattener(), {}
     for number, (dialect, text, scopes) in enumerate(sources):
         front_end = import_module(f"{__package__}.{dialect}")  # slow to import, and seldom needed
         try:
-            with deep_recursion():
+            with deep_recursion(), _no_collection():
                 flattener.add(front_end.read(text, scopes), number, len(text))
         except Unreadable as error:
             problems[number] = problem_at(text, error.position, error.reason)

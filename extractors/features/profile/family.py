@@ -7,7 +7,7 @@ import numpy as np
 
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.cost.loops.demands import Doubles
-from loopcost.extractors.features.family import Column, Family, Rows
+from loopcost.extractors.features.family import Column, Family, Rows, as_columns
 from loopcost.extractors.features.profile import launch
 from loopcost.extractors.features.profile.statements import (
     GLOBAL_TERMS,
@@ -72,7 +72,7 @@ def _extract(batch: Batch) -> dict[str, Rows]:
     with np.errstate(all="ignore"):
         values = np.array(list(_values(batch)), np.float32)
     values[np.isinf(values)] = np.nan
-    return {"kernels": Rows(np.arange(len(batch)), list(values))}
+    return {"kernels": Rows(np.arange(len(batch)), as_columns(values))}
 
 
 PROFILE = Family(name="profile", version=1, columns={"kernels": list(_columns())}, extract=_extract)

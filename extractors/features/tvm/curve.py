@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from loopcost.extractors.batch import Batch
-from loopcost.extractors.features.family import Column, Family, Rows
+from loopcost.extractors.features.family import Column, Family, Rows, as_columns
 from loopcost.extractors.features.tvm.curve_accesses import sampled_accesses
 from loopcost.extractors.features.tvm.roles import ROLES, choose_roles
 from loopcost.extractors.features.tvm.scale import Floats
@@ -81,8 +81,8 @@ def _column(role: str, relation: tuple[str, str], sample: int, offset: bool) -> 
 def _aligned(batch: Batch) -> dict[str, Rows]:
     roles = batch.shared(choose_roles)
     accesses = np.stack([roles[role] for role in _ALIGNED_ROLES], 1).ravel()
-    columns = sample_curves(batch, accesses, SAMPLES).reshape(len(batch), -1).T.copy()
-    return {"kernels": Rows(np.arange(len(batch)), list(columns))}
+    columns = sample_curves(batch, accesses, SAMPLES).reshape(len(batch), -1).T
+    return {"kernels": Rows(np.arange(len(batch)), as_columns(columns))}
 
 
 CURVE = Family(

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from loopcost.extractors.batch import Batch
-from loopcost.extractors.features.family import Column, Family, Rows
+from loopcost.extractors.features.family import Column, Family, Rows, as_columns
 from loopcost.extractors.features.tvm.labels import access_labels
 from loopcost.extractors.features.tvm.roles import ROLES, choose_roles
 from loopcost.extractors.features.tvm.scale import Floats, signed_log
@@ -69,11 +69,11 @@ _ALIGNED_ROWS = [
 ]
 
 
-def _aligned(batch: Batch) -> list[Floats]:
+def _aligned(batch: Batch) -> list[pa.Array]:
     accesses = np.stack([batch.shared(choose_roles)[role] for role in ROLES], 1)
     figures = np.full((accesses.size, len(_PLACES), len(_FIGURES)), np.nan, np.float32)
     _fill_places(batch.shared(find_touches), accesses.ravel(), figures)
-    return list(signed_log(figures.reshape(len(batch), -1).T.take(_ALIGNED_ROWS, 0)))
+    return as_columns(signed_log(figures.reshape(len(batch), -1).T.take(_ALIGNED_ROWS, 0)))
 
 
 @entry

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from loopcost.extractors.analysis.intervals import INFINITY, Ranges, interval
 from loopcost.extractors.batch import Batch
-from loopcost.extractors.features.family import Column, Family, Rows
+from loopcost.extractors.features.family import Column, Family, Rows, as_columns
 from loopcost.extractors.features.tvm.footprints import group_accesses, measure_group
 from loopcost.extractors.features.tvm.scale import Floats, signed_log
 from loopcost.extractors.features.tvm.slots import fill_slots
@@ -155,7 +155,7 @@ def _describe_allocation(buffer: Row, product: float, w: Walk, row: Floats) -> N
 def _extract(batch: Batch) -> dict[str, Rows]:
     rows = store_rows(batch, CACHE_LINE_BYTES, BUFFERS, log_scale=True)
     names = batch.names.column(batch.tables.buffers["name"][rows.storages])
-    return {"stores": Rows(rows.kernels, [names, *rows.values.T.copy()])}
+    return {"stores": Rows(rows.kernels, [names, *as_columns(rows.values.T)])}
 
 
 PER_STORE = Family(
