@@ -19,7 +19,7 @@ from loopcost.extractors.linking import ProgramCache, ProgramCompiler, register_
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Set to a subpackage, this variable leaves all others to the interpreter.
+# Set to some subpackages, this variable leaves all others to the interpreter.
 ONLY = "LOOPCOST_COMPILE_ONLY"
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
@@ -33,7 +33,7 @@ _SOURCES = {
     "analysis": ("ir", "analysis"),
     "features": ("ir", "analysis", "features/tvm"),
 }
-PARTS = tuple(_SOURCES)
+HALVES = ("analysis", "frontends,features")  # values of `ONLY` that take about equally long
 
 
 @cache
@@ -49,8 +49,8 @@ def _cache_folder(part: str) -> Path:
 
 def lock_path() -> Path | None:
     """The file that a process locks while it fills the cache; none if nothing can be cached."""
-    if all(os.access(_cache_folder(part), os.W_OK) for part in PARTS):
-        return _cache_folder(PARTS[0]) / "lock"
+    if all(os.access(_cache_folder(part), os.W_OK) for part in _SOURCES):
+        return _cache_folder("frontends") / "lock"
     return None
 
 
@@ -68,12 +68,12 @@ def inline(function: F) -> F:
 
 def entry(function: F) -> F:
     """Compile `function` to be called from Python, and keep the result on disk."""
-    wanted = f"{__package__}.{os.environ.get(ONLY, '')}"
+    wanted = tuple(f"{__package__}.{part}" for part in os.environ.get(ONLY, "").split(","))
     if _CONFIG.DISABLE_JIT or not function.__module__.startswith(wanted):
         return function
     folder = _cache_folder(function.__module__.split(".")[2])
     users_folder, _CONFIG.CACHE_DIR = _CONFIG.CACHE_DIR, str(folder)
-    options = _OPTIONS | {"pipeline_class": ProgramCompiler, "no_cfunc_wrapper": True}
+    options: Any = _OPTIONS | {"pipeline_class": ProgramCompiler, "no_cfunc_wrapper": True}
     program: Any = numba.njit(**options)(function)
     with suppress(RuntimeError):  # No folder can be written to, so every process compiles.
         program._cache = ProgramCache(function)  # type: ignore[no-untyped-call]

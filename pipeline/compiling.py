@@ -60,11 +60,11 @@ def _load() -> bool:
 
 def _fill_cache() -> None:
     """Side by side it takes less time, and this process does not keep the compiler's memory."""
-    log.warning("Compiling the extractors. This takes about half a minute, and happens once.")
+    log.warning("Compiling the extractors. This takes under a minute, and happens once.")
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     children = [
-        subprocess.Popen([sys.executable, "-Pm", __name__], env=environment | {jit.ONLY: part})
-        for part in jit.PARTS
+        subprocess.Popen([sys.executable, "-Pm", __name__], env=environment | {jit.ONLY: half})
+        for half in jit.HALVES
     ]
     for child in children:
         child.wait()
