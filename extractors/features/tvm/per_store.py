@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from loopcost.extractors.analysis.intervals import INFINITY, Ranges, interval
 from loopcost.extractors.batch import Batch
-from loopcost.extractors.features.family import Column, Family, Rows
+from loopcost.extractors.features.family import Column, Family, Rows, as_columns
 from loopcost.extractors.features.tvm.footprints import group_accesses, measure_group
 from loopcost.extractors.features.tvm.scale import Floats, signed_log
 from loopcost.extractors.features.tvm.slots import fill_slots
@@ -40,11 +40,10 @@ class StoreRows(NamedTuple):
 def store_rows(batch: Batch, cache_line_bytes: int, buffers: int, log_scale: bool) -> StoreRows:
     tables, accesses, statements = batch.tables, batch.accesses, batch.tables.statements
     allocated = statements["ref"][statements["kind"] == Statement.ALLOCATE]
-    storages = np.union1d(
-        tables.buffers["storage"][allocated], accesses["storage"][accesses["is_store"]]
-    )
-    row_of = np.full(len(tables.buffers), -1)
-    row_of[storages] = np.arange(len(storages))
+    has_row = np.zeros(len(tables.buffers), bool)
+    has_row[tables.buffers["storage"][allocated]] = True
+    has_row[accesses["storage"][accesses["is_store"]]] = True
+    storages, row_of = np.flatnonzero(has_row), np.cumsum(has_row) - 1
     values = np.zeros((len(storages), len(store_columns(buffers))), np.float32)
     walk, ranges = new_walk(batch, cache_line_bytes, buffers)
     _walk(tables, accesses, ranges, walk, np.zeros(len(statements), np.int64), row_of, values)
@@ -156,7 +155,7 @@ def _describe_allocation(buffer: Row, product: float, w: Walk, row: Floats) -> N
 def _extract(batch: Batch) -> dict[str, Rows]:
     rows = store_rows(batch, CACHE_LINE_BYTES, BUFFERS, log_scale=True)
     names = batch.names.column(batch.tables.buffers["name"][rows.storages])
-    return {"stores": Rows(rows.kernels, [names, *rows.values.T.copy()])}
+    return {"stores": Rows(rows.kernels, [names, *as_columns(rows.values.T)])}
 
 
 PER_STORE = Family(
