@@ -13,7 +13,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c r
 TVM017 := PYTHONPATH=. $(SHARED)/tools/tvm017
 
 .PHONY: setup dataset model test lint test-install bench lowering tuning accuracy parity constants sample docs lock
-.PHONY: default-model imports frontends scale kills example-log report-picture
+.PHONY: default-model imports frontends scale kills release-fixture example-log report-picture
 .DELETE_ON_ERROR:
 
 setup: .venv/setup.done
@@ -121,6 +121,9 @@ example-log: .venv/sample.done
 
 report-picture: setup
 	$(BIN)/python -m scripts.report_picture $(SHARED) docs/report.png
+
+release-fixture: .venv/test.done
+	$(BIN)/python -m tests.releases.keep
 
 docs: setup
 	$(BIN)/python -m scripts.dictionary > docs/columns.md

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 from fsspec.compression import zstd
 
-from benchmarks import kernels
 from benchmarks.corpus import write_copies
+from benchmarks.kernels import scoring_ms, statements_ratio
 from benchmarks.processes import Usage, disk_bytes, loopcost, python
 from loopcost import info
 from loopcost.pipeline.compiling import ensure_compiled
@@ -44,7 +44,7 @@ class Bench:
             builds = (self.build(self.corpus, "--workers", "0", *f) for f in (TVM_FAMILIES, ()))
             seconds = [usage.cpu_seconds for usage in builds]
             ours = [1e3 * each / info(self.out)["kept"] for each in seconds]
-            rounds.append([self.tvm_ms(), *ours, kernels.scoring_ms(self.shared)])
+            rounds.append([self.tvm_ms(), *ours, scoring_ms(self.shared)])
         names = ("TVM's extractors", "TVM's three families", "Every family", "Scoring 2,048")
         tvm = median(times[0] for times in rounds)
         for name, times in zip(names, zip(*rounds, strict=True), strict=True):
@@ -63,7 +63,7 @@ class Bench:
         print(f"Ten times the corpus: {time:.1f} times the time, {memory:.2f} times the memory")
 
     def statements(self) -> None:
-        print(f"Ten times the statements: {kernels.statements_ratio():.1f} times the time at worst")
+        print(f"Ten times the statements: {statements_ratio():.1f} times the time at worst")
 
     def start_up(self) -> None:
         turns = [(loopcost("--help"), python("-c", "import polars")) for _ in range(9)]

@@ -25,7 +25,7 @@ def make_job(queue: str, options: Mapping[str, Any], scheduler: str, name: str) 
     try:
         job_class = _job_class(queue)
     except ImportError as error:
-        raise LoopcostError(f"{queue} needs an extra: pip install 'loopcost[queues]'") from error
+        raise LoopcostError(f"{queue} needs dask-jobqueue: install the extra `queues`") from error
     logging.getLogger("dask_jobqueue").setLevel(logging.ERROR)  # it logs scripts, secrets and all
     arguments = _arguments(queue, quoted_options(queue, options))
     if "://127." in scheduler and "interface" not in options:  # or workers listen everywhere
