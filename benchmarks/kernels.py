@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from fsspec.compression import zstd
 
@@ -15,7 +16,7 @@ from loopcost.extractors.features.families import choose, extract
 from loopcost.pipeline.compiling import ensure_compiled
 from loopcost.pipeline.costing import Targets
 
-STATEMENTS, CANDIDATES, REPEATS = 300, 2048, 3
+STATEMENTS, CANDIDATES, REPEATS = 300, 2048, 5
 DEVICE = "tesla-v100"
 
 _FUNCTION = """@T.prim_func
@@ -96,31 +97,30 @@ SHAPES = {
 }
 
 
-def _least_seconds(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(REPEATS):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+def _seconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
 
 
-def _every_family(source: Source) -> None:
-    [batch] = read_batches([source], {})
-    extract(batch, choose(None))
-
-
-def kernel_seconds(shape: str, parts: int) -> float:
-    """CPU time from the text to the columns of every family."""
-    ensure_compiled()
+def _kernel(shape: str, parts: int) -> Source:
     start, part, end = SHAPES[shape]
     text = "".join([start, *(part.replace("#", str(number)) for number in range(parts)), end])
-    source = Source(text.encode(), target=Targets().of(DEVICE))
-    return _least_seconds(partial(_every_family, source))
+    return Source(text.encode(), target=Targets().of(DEVICE))
+
+
+def _every_family(kernel: Source, times: int) -> None:
+    for _ in range(times):
+        [batch] = read_batches([kernel], {})
+        extract(batch, choose(None))
 
 
 def _ratio(shape: str) -> float:
-    return kernel_seconds(shape, 10 * STATEMENTS) / kernel_seconds(shape, STATEMENTS)
+    """The small kernel runs ten times, in turn with the large, so that both meet the same noise."""
+    ensure_compiled()
+    small = partial(_every_family, _kernel(shape, STATEMENTS), 10)
+    large = partial(_every_family, _kernel(shape, 10 * STATEMENTS), 1)
+    return median(10 * _seconds(large) / _seconds(small) for _ in range(REPEATS))
 
 
 def statements_ratio() -> float:
@@ -142,8 +142,8 @@ def scoring_ms(shared: Path) -> float:
     ensure_compiled()
     texts = candidates(shared)
     # A predictor remembers its scores, so each is used once.
-    predictors = [loopcost.Predictor(device=DEVICE) for _ in range(REPEATS)]
-    return _least_seconds(lambda: predictors.pop().predict(texts)) / len(texts) * 1e3
+    predictors = (loopcost.Predictor(device=DEVICE) for _ in range(REPEATS))
+    return median(_seconds(partial(each.predict, texts)) for each in predictors) / len(texts) * 1e3
 
 
 if __name__ == "__main__":
