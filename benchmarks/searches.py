@@ -18,8 +18,9 @@ import numpy as np
 
 import loopcost
 from benchmarks.sides import CUDA, Sides
+from loopcost.extractors.arrays import Ints
 from loopcost.models.boosting import Grower
-from loopcost.models.labels import Doubles, Ints
+from loopcost.models.labels import Doubles
 from loopcost.models.objective import PackSum
 from loopcost.models.recipes import RECIPES
 

@@ -21,13 +21,14 @@ from loopcost.extractors.analysis.launches import Launches, find_launches
 from loopcost.extractors.analysis.places import find_places
 from loopcost.extractors.analysis.regions import Regions, find_regions
 from loopcost.extractors.analysis.vectors import find_verdicts
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.cost.gen.results import AssemblyEstimate
 from loopcost.extractors.devices import Target
 from loopcost.extractors.frontends.dialects import Dialect, parse, recognise
 from loopcost.extractors.frontends.parsed import Parsed, Problem
 from loopcost.extractors.ir.kinds import Sizing
 from loopcost.extractors.ir.limits import MAX_TEXT_BYTES, MAX_TOUCHES, MAX_VISITS
-from loopcost.extractors.ir.tables import Ints, Table
+from loopcost.extractors.ir.tables import Table
 
 BATCH_BYTES = 2 << 20
 # Stands for the IR of a kernel that is known by its assembly alone.

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loopcost.models.labels import Doubles, Ints
+from loopcost.extractors.arrays import Ints
+from loopcost.models.labels import Doubles
 
 CONFIDENCE = 0.95
 FEW_WORKLOADS = 10  # below this, intervals by percentile are markedly too narrow

@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.features.families import choose
 from loopcost.extractors.features.family import Column
-from loopcost.models.labels import Doubles, Ints
+from loopcost.models.labels import Doubles
 
 Matrix = NDArray[np.float32]
 

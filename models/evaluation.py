@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from loopcost.extractors.arrays import Ints
 from loopcost.models.bootstrap import Figure, Workloads
-from loopcost.models.labels import Doubles, Ints
+from loopcost.models.labels import Doubles
 from loopcost.models.scoring import MEANS, ORDERS, Scored, Scores
 
 METRICS = (*MEANS, "runtime_error")

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loopcost.models.labels import Doubles, Ints
-from loopcost.models.outcomes import Flags, Outcomes
+from loopcost.extractors.arrays import Flags, Ints
+from loopcost.models.labels import Doubles
+from loopcost.models.outcomes import Outcomes
 
 COLUMNS = ("runtimes", "error")
 SMALL_TASK = 30  # measured records

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from loopcost.extractors.arrays import Ints
+
 Doubles = NDArray[np.float64]
-Ints = NDArray[np.int64]
 
 
 class Tasks:

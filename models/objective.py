@@ -9,7 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.special import expit
 
-from loopcost.models.labels import Doubles, Ints
+from loopcost.extractors.arrays import Ints
+from loopcost.models.labels import Doubles
 
 ROBUST_ERROR = 0.15  # beyond this, an error's loss grows linearly
 FORGIVEN = 0.7  # the part of a task's common error that is not counted

@@ -8,9 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from loopcost.models.labels import Doubles, Ints, Tasks, throughputs
-
-Flags = NDArray[np.bool_]
+from loopcost.extractors.arrays import Flags, Ints
+from loopcost.models.labels import Doubles, Tasks, throughputs
 
 COLUMNS = ("workload", "operator", "device", "status", "seconds", "timestamp")
 

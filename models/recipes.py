@@ -7,11 +7,11 @@ import lightgbm
 import numpy as np
 
 from loopcost.errors import LoopcostError
+from loopcost.extractors.arrays import Flags, Ints
 from loopcost.models.boosting import Grower
 from loopcost.models.design import Design, Examples, Matrix
-from loopcost.models.labels import Ints
 from loopcost.models.objective import PackSum
-from loopcost.models.outcomes import Flags, Outcomes
+from loopcost.models.outcomes import Outcomes
 from loopcost.models.trials import Reader
 
 MAX_RECORDS = 200_000  # each has about five rows of 164 columns

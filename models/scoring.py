@@ -6,10 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from loopcost.extractors.arrays import Flags, Ints
 from loopcost.models import metrics
-from loopcost.models.labels import Doubles, Ints
+from loopcost.models.labels import Doubles
 from loopcost.models.model import Predictions
-from loopcost.models.outcomes import Flags, Outcomes
+from loopcost.models.outcomes import Outcomes
 
 ORDERS = ("model", "estimate", "random")
 CURVE = 32  # the largest k of top-k

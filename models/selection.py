@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from loopcost.errors import TooLittleData
-from loopcost.models.outcomes import Flags, Outcomes
+from loopcost.extractors.arrays import Flags
+from loopcost.models.outcomes import Outcomes
 from loopcost.models.splits import HoldOut, Seen
 from loopcost.models.wording import counted
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from loopcost.errors import LoopcostError, TooLittleData
-from loopcost.models.outcomes import Flags, Outcomes
+from loopcost.extractors.arrays import Flags
+from loopcost.models.outcomes import Outcomes
 
 TEST_FRACTION = 0.2
 VALIDATION_FRACTION = 0.15  # of what is not held out

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from loopcost.models.outcomes import Flags, Outcomes
+from loopcost.extractors.arrays import Flags
+from loopcost.models.outcomes import Outcomes
 from loopcost.models.wording import counted
 
 WRONG_SCALE = 100  # between a poor estimate, and milliseconds given as seconds

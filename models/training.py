@@ -10,11 +10,12 @@ import numpy as np
 
 from loopcost.aliases import Progress, no_progress
 from loopcost.errors import TooLittleData
+from loopcost.extractors.arrays import Flags
 from loopcost.models import fitting, recipes
 from loopcost.models.boosting import Grower, Settings
 from loopcost.models.design import Design, Examples, Form
 from loopcost.models.model import Model
-from loopcost.models.outcomes import Flags, Outcomes
+from loopcost.models.outcomes import Outcomes
 from loopcost.models.splits import HoldOut, Seen, split
 from loopcost.models.stages import Stage
 from loopcost.models.suspicions import far_ahead

@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from loopcost.extractors.arrays import Flags, Ints
 from loopcost.models.design import Design, Examples
-from loopcost.models.labels import Doubles, Ints
-from loopcost.models.outcomes import Flags, Outcomes
+from loopcost.models.labels import Doubles
+from loopcost.models.outcomes import Outcomes
 from loopcost.models.splits import place
 from loopcost.models.stages import Belief, Kernels, Stage, believe
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from loopcost.errors import LoopcostError, TooLittleData
+from loopcost.extractors.arrays import Flags
 from loopcost.models import metrics, training
 from loopcost.models.boosting import Settings
 from loopcost.models.labels import Doubles
 from loopcost.models.model import Predictions
-from loopcost.models.outcomes import Flags, Outcomes
+from loopcost.models.outcomes import Outcomes
 from loopcost.models.splits import HoldOut, place
 from loopcost.models.trials import Reader
 

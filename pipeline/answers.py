@@ -6,8 +6,8 @@ from itertools import compress
 import numpy as np
 
 from loopcost.aliases import Location, Progress, no_progress
+from loopcost.extractors.arrays import Flags
 from loopcost.models.model import Model, Predictions
-from loopcost.models.outcomes import Flags
 from loopcost.pipeline.costing import agree
 from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.datasets.sources import kept_lines

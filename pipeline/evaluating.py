@@ -10,11 +10,11 @@ import numpy as np
 
 from loopcost.aliases import Location, Progress, no_progress
 from loopcost.errors import LoopcostError
+from loopcost.extractors.arrays import Flags
 from loopcost.models import health
 from loopcost.models.bootstrap import FEW_WORKLOADS
 from loopcost.models.evaluation import Evaluation
 from loopcost.models.model import Model, Predictions
-from loopcost.models.outcomes import Flags
 from loopcost.models.scoring import Scored
 from loopcost.models.selection import Selection
 from loopcost.models.stages import CANNOT_LAUNCH

@@ -6,10 +6,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from loopcost.errors import LoopcostError
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.batch import Batch, Source, read_batches
 from loopcost.extractors.features.layout import PerStore
 from loopcost.extractors.frontends.parsed import Problem
-from loopcost.models.labels import Doubles, Ints, Tasks, throughputs
+from loopcost.models.labels import Doubles, Tasks, throughputs
 from loopcost.pipeline.compiling import ensure_compiled
 from loopcost.pipeline.costing import Costing
 from loopcost.pipeline.fields import check_sizes

@@ -12,9 +12,10 @@ from loopcost.extractors.analysis.launches import (
     Launches,
     virtual_copies,
 )
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.ir.kinds import Sizing, Statement
 from loopcost.extractors.ir.names import Names
-from loopcost.extractors.ir.tables import Ints, Table, Tables
+from loopcost.extractors.ir.tables import Table, Tables
 from loopcost.extractors.ir.types import lane_bytes, lanes_of
 from loopcost.extractors.jit import entry
 

@@ -3,12 +3,13 @@
 import numpy as np
 
 from loopcost.extractors.analysis.allocations import Layouts, find_layouts, storage_elements
-from loopcost.extractors.analysis.extents import DEFAULT_SIZE, Flags
+from loopcost.extractors.analysis.extents import DEFAULT_SIZE
 from loopcost.extractors.analysis.programs import slot_of
 from loopcost.extractors.analysis.regions import Regions
 from loopcost.extractors.analysis.terms import bit_of
+from loopcost.extractors.arrays import Flags, Ints
 from loopcost.extractors.ir.kinds import Op, Sizing, Statement, Variable
-from loopcost.extractors.ir.tables import Ints, Table, Tables, first_node, previous
+from loopcost.extractors.ir.tables import Table, Tables, first_node, previous
 from loopcost.extractors.jit import entry
 
 

@@ -13,16 +13,15 @@ from loopcost.extractors.analysis.intervals import (
     is_literal,
     variable_ranges,
 )
+from loopcost.extractors.arrays import Flags, Ints
 from loopcost.extractors.ir.kinds import Loop, Op, Statement, Variable
 from loopcost.extractors.ir.names import Names
-from loopcost.extractors.ir.tables import Ints, Table, Tables
+from loopcost.extractors.ir.tables import Table, Tables
 from loopcost.extractors.jit import entry, jit
 
 DEFAULT_SIZE = 128
 UNBOUNDED = 2**31 - 1  # a load, a call or a symbol can be any 32-bit number
 UNKNOWN = -1  # in place of a symbol's value
-
-Flags = NDArray[np.bool_]
 
 
 class Lengths(NamedTuple):

@@ -31,8 +31,9 @@ from loopcost.extractors.analysis.terms import (
     scale_form,
     set_atom,
 )
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.ir.kinds import Op
-from loopcost.extractors.ir.tables import Ints, Row, Table
+from loopcost.extractors.ir.tables import Row, Table
 from loopcost.extractors.ir.types import is_float
 from loopcost.extractors.jit import jit
 

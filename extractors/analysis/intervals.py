@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.ir.kinds import Op, Variable
 from loopcost.extractors.ir.tables import (
-    Ints,
     Row,
     Table,
     Tables,

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from loopcost.extractors.analysis.extents import UNBOUNDED
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.ir.kinds import Loop, Op, Statement
 from loopcost.extractors.ir.limits import ASSUMED_TRIPS
 from loopcost.extractors.ir.names import Names
-from loopcost.extractors.ir.tables import Ints, Table, Tables, row_type
+from loopcost.extractors.ir.tables import Table, Tables, row_type
 from loopcost.extractors.jit import entry, jit
 
 COMPILER_STEPS = 128  # device compilers unroll about this many statements without being asked

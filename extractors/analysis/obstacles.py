@@ -4,14 +4,14 @@ from enum import IntEnum, auto
 
 import numpy as np
 
-from loopcost.extractors.analysis.extents import Flags
 from loopcost.extractors.analysis.launches import AXES
 from loopcost.extractors.analysis.programs import slot_of
 from loopcost.extractors.analysis.scans import find_nodes
 from loopcost.extractors.analysis.terms import OTHER_SLOT, bit_of
+from loopcost.extractors.arrays import Flags, Ints
 from loopcost.extractors.ir.kinds import Loop, Op, Statement, Variable
 from loopcost.extractors.ir.names import Names
-from loopcost.extractors.ir.tables import Ints, Row, Table, Tables, depth_inside, row_type
+from loopcost.extractors.ir.tables import Row, Table, Tables, depth_inside, row_type
 from loopcost.extractors.ir.tree import CARRIED
 from loopcost.extractors.ir.types import lanes_of
 from loopcost.extractors.jit import entry, jit

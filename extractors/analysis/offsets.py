@@ -13,8 +13,9 @@ from loopcost.extractors.analysis.programs import (
     reset,
 )
 from loopcost.extractors.analysis.terms import bit_of, mix
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.ir.kinds import Loop, Op
-from loopcost.extractors.ir.tables import Ints, Row, Table, Tables, child
+from loopcost.extractors.ir.tables import Row, Table, Tables, child
 from loopcost.extractors.jit import jit
 
 # The points tried: two warps, a run of blocks, the origin, two along each slot, and then every

@@ -8,9 +8,10 @@ import numpy as np
 from loopcost.extractors.analysis.accesses import statement_of
 from loopcost.extractors.analysis.launches import FRAGMENT, GLOBAL
 from loopcost.extractors.analysis.scans import find_nodes
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.ir.kinds import Op
 from loopcost.extractors.ir.names import Names
-from loopcost.extractors.ir.tables import Ints, Row, Table, Tables, child, first_node, previous
+from loopcost.extractors.ir.tables import Row, Table, Tables, child, first_node, previous
 from loopcost.extractors.ir.types import bits_of, is_float, lane_bytes, lanes_of
 from loopcost.extractors.jit import jit
 

@@ -7,8 +7,9 @@ from loopcost.extractors.analysis.launches import AXES, GLOBAL, SHARED
 from loopcost.extractors.analysis.nest import LARGEST
 from loopcost.extractors.analysis.offsets import BLOCKS, ORIGIN
 from loopcost.extractors.analysis.programs import Machine
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.ir.kinds import Loop
-from loopcost.extractors.ir.tables import Ints, Row, Table, row_type
+from loopcost.extractors.ir.tables import Row, Table, row_type
 from loopcost.extractors.ir.types import lane_bytes, lanes_of
 from loopcost.extractors.jit import jit
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from loopcost.extractors.analysis.accesses import statement_of
-from loopcost.extractors.analysis.extents import Flags
 from loopcost.extractors.analysis.launches import ALL_AXES, AXES, BLOCK_AXES, GLOBAL, space_of
 from loopcost.extractors.analysis.programs import slot_of
 from loopcost.extractors.analysis.scans import find_nodes
 from loopcost.extractors.analysis.terms import OTHER, bit_of
+from loopcost.extractors.arrays import Flags, Ints
 from loopcost.extractors.ir.kinds import Loop, Op, Sizing, Statement, Variable
 from loopcost.extractors.ir.names import Names
-from loopcost.extractors.ir.tables import Ints, Table, Tables, depth_inside, row_type
+from loopcost.extractors.ir.tables import Table, Tables, depth_inside, row_type
 from loopcost.extractors.jit import entry, jit
 
 # A load, a store, or a window. `inside` is the statement whose guards and loops it is under.

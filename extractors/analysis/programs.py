@@ -9,9 +9,10 @@ import numpy as np
 
 from loopcost.extractors.analysis.extents import UNKNOWN
 from loopcost.extractors.analysis.launches import AXES
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.ir.kinds import Op, Variable
 from loopcost.extractors.ir.limits import MAX_DEPTH
-from loopcost.extractors.ir.tables import Ints, Row, Table, Tables, first_node, row_type
+from loopcost.extractors.ir.tables import Row, Table, Tables, first_node, row_type
 from loopcost.extractors.jit import jit
 
 POINTS = 512

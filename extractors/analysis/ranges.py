@@ -12,8 +12,9 @@ from loopcost.extractors.analysis.forms import Forms, find_form
 from loopcost.extractors.analysis.guards import emit_guard
 from loopcost.extractors.analysis.programs import Machine, emit, slot_of
 from loopcost.extractors.analysis.terms import bit_of, bounds_of
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.ir.kinds import Op, Statement
-from loopcost.extractors.ir.tables import Ints, Table, Tables, row_type
+from loopcost.extractors.ir.tables import Table, Tables, row_type
 from loopcost.extractors.jit import jit
 
 MAX_CUTS = 512

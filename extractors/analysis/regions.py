@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loopcost.extractors.analysis.extents import UNBOUNDED, Bounds, Flags
+from loopcost.extractors.analysis.extents import UNBOUNDED, Bounds
 from loopcost.extractors.analysis.forms import Forms, fill_box, find_form, new_forms
 from loopcost.extractors.analysis.intervals import INFINITY, Interval
 from loopcost.extractors.analysis.launches import ALL_AXES
@@ -28,8 +28,9 @@ from loopcost.extractors.analysis.ranges import (
     new_search,
 )
 from loopcost.extractors.analysis.terms import bit_of, bounds_of, mix
+from loopcost.extractors.arrays import Flags, Ints
 from loopcost.extractors.ir.kinds import Sizing
-from loopcost.extractors.ir.tables import Ints, Row, Table, Tables, child, row_type
+from loopcost.extractors.ir.tables import Row, Table, Tables, child, row_type
 from loopcost.extractors.jit import entry, jit
 
 # Instructions that one kernel's searches may run: this many, and a few for each of its nodes.

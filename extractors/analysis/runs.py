@@ -4,8 +4,9 @@ import numpy as np
 
 from loopcost.extractors.analysis.launches import SHARED
 from loopcost.extractors.analysis.patterns import VECTOR_BYTES
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.ir.kinds import Statement
-from loopcost.extractors.ir.tables import Ints, Table, row_type
+from loopcost.extractors.ir.tables import Table, row_type
 
 # An address is a `motion`, the hash of how it moves, plus a constant `offset` in elements.
 # `integer` and `divisions` are the work of computing it.

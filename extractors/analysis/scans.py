@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.ir.kinds import Op
-from loopcost.extractors.ir.tables import Ints, Table
+from loopcost.extractors.ir.tables import Table
 from loopcost.extractors.jit import entry
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from loopcost.extractors.analysis.launches import Launches
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.ir.kinds import Loop
-from loopcost.extractors.ir.tables import Ints, Row, Table, Tables, row_type
+from loopcost.extractors.ir.tables import Row, Table, Tables, row_type
 from loopcost.extractors.jit import entry, jit
 
 # The first five are products of trips. `requested` is what the schedule itself unrolls. The rest

@@ -18,8 +18,9 @@ from loopcost.extractors.analysis.obstacles import Obstacle, check_statements, r
 from loopcost.extractors.analysis.patterns import VECTOR_BYTES
 from loopcost.extractors.analysis.programs import new_machine, slot_of
 from loopcost.extractors.analysis.terms import bit_of
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.ir.names import Names
-from loopcost.extractors.ir.tables import Ints, Row, Table, Tables, child, first_node, previous
+from loopcost.extractors.ir.tables import Row, Table, Tables, child, first_node, previous
 from loopcost.extractors.ir.types import lane_bytes
 from loopcost.extractors.jit import entry, jit
 

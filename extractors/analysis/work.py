@@ -26,9 +26,10 @@ from loopcost.extractors.analysis.programs import (
 )
 from loopcost.extractors.analysis.runs import ADDRESS, find_runs, share_within_runs
 from loopcost.extractors.analysis.scans import find_nodes
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.ir.kinds import Loop, Op, Statement
 from loopcost.extractors.ir.names import Names
-from loopcost.extractors.ir.tables import Ints, Row, Table, Tables, child, row_type
+from loopcost.extractors.ir.tables import Row, Table, Tables, child, row_type
 from loopcost.extractors.jit import entry, jit
 
 # `runs` are a thread's executions, before guards. Guards let `threads` of them through, and hold up

@@ -3,9 +3,10 @@
 import numpy as np
 
 from loopcost.extractors.analysis.launches import GLOBAL, LOCAL, SHARED
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.features.family import LARGEST, Column, Family, Rows
-from loopcost.extractors.ir.tables import Ints, Table
+from loopcost.extractors.ir.tables import Table
 
 _COLUMNS = (
     Column("buffer_shared_bytes", "bytes", "Shared memory that a block uses, at most"),

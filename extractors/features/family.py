@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.batch import Batch
-from loopcost.extractors.ir.tables import Ints, Table
+from loopcost.extractors.ir.tables import Table
 
 LARGEST = 1e37  # fits a float32
 

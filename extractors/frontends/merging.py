@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.frontends.parsed import Parsed
 from loopcost.extractors.ir.kinds import Op, Statement, Variable
 from loopcost.extractors.ir.names import Names
-from loopcost.extractors.ir.tables import KERNEL, Ints, Table, Tables
+from loopcost.extractors.ir.tables import KERNEL, Table, Tables
 
 _TABLES = Tables._fields[1:]
 # For each table, its fields by what they refer to.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from loopcost.extractors.ir.tables import Ints
+from loopcost.extractors.arrays import Ints
 
 
 @dataclass(frozen=True)

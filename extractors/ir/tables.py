@@ -18,7 +18,6 @@ from loopcost.extractors.jit import jit
 
 Table = NDArray[Any]
 Row = Any
-Ints = NDArray[np.int64]
 
 
 def row_type(integers: str = "", doubles: str = "", /, **others: Any) -> np.dtype[Any]:

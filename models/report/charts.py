@@ -10,9 +10,10 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from loopcost.extractors.arrays import Ints
 from loopcost.models import bootstrap
 from loopcost.models.health import SMALL_TASK
-from loopcost.models.labels import Doubles, Ints
+from loopcost.models.labels import Doubles
 from loopcost.models.scoring import ORDERS, Scored
 
 COLOURS = {"model": "#1f66b3", "estimate": "#c96a10", "random": "#7a828c"}

@@ -21,18 +21,21 @@ class Writer:
     def __init__(self, schema: pa.Schema) -> None:
         self._schema, self._sink, self._rows = schema, pa.BufferOutputStream(), 0
         self._waiting: list[pa.Table] = []
+        self._waiting_bytes = 0
         self._writer = pq.ParquetWriter(self._sink, schema, **_options(schema.names))
 
     def add(self, columns: Sequence[Any]) -> None:
-        self._waiting.append(pa.Table.from_arrays(columns, schema=self._schema))
-        self._rows += len(self._waiting[-1])
-        if sum(table.get_total_buffer_size() for table in self._waiting) >= ROW_GROUP_BYTES:
+        table = pa.Table.from_arrays(columns, schema=self._schema)
+        self._waiting.append(table)
+        self._rows += len(table)
+        self._waiting_bytes += table.get_total_buffer_size()
+        if self._waiting_bytes >= ROW_GROUP_BYTES:
             self._flush()
 
     def _flush(self) -> None:
         if self._waiting:
             self._writer.write_table(pa.concat_tables(self._waiting))
-        self._waiting = []
+        self._waiting, self._waiting_bytes = [], 0
 
     def finish(self) -> tuple[memoryview, File]:
         self._flush()

@@ -8,9 +8,10 @@ import numpy as np
 
 from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
+from loopcost.extractors.arrays import Flags
 from loopcost.models.folder import LaterFormat
 from loopcost.models.model import Model, Predictions
-from loopcost.models.outcomes import Flags, Outcomes
+from loopcost.models.outcomes import Outcomes
 from loopcost.models.scoring import MEANS, ORDERS, Scored, Scores
 from loopcost.models.wording import counted
 from loopcost.pipeline.answers import answers

@@ -10,8 +10,9 @@ from loopcost.extractors.analysis.allocations import Allocations
 from loopcost.extractors.analysis.launches import GLOBAL, LOCAL, SHARED, Launches
 from loopcost.extractors.analysis.scans import sum_by
 from loopcost.extractors.analysis.work import Work
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.ir.kinds import Statement
-from loopcost.extractors.ir.tables import Ints, Table, Tables
+from loopcost.extractors.ir.tables import Table, Tables
 
 Doubles = NDArray[Any]  # NumPy's stubs take a weighted `bincount` for integers
 

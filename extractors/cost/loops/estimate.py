@@ -15,12 +15,13 @@ from loopcost.extractors.analysis.extents import UNBOUNDED, UNKNOWN
 from loopcost.extractors.analysis.launches import Launches
 from loopcost.extractors.analysis.patterns import GEOMETRY
 from loopcost.extractors.analysis.work import measure_work
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.cost.loops import cuda, gen
 from loopcost.extractors.cost.loops.demands import Demands, Doubles
 from loopcost.extractors.cost.loops.timing import PIPES, Timing
 from loopcost.extractors.devices import Device, Target
-from loopcost.extractors.ir.tables import Ints, Table
+from loopcost.extractors.ir.tables import Table
 
 MODELS: Mapping[str, ModuleType] = {"cuda": cuda, "gen": gen}
 MAX_CYCLES = 1e30

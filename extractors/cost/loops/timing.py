@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.cost.loops.demands import Demands, Doubles
-from loopcost.extractors.ir.tables import Ints
 
 # What a launch can wait for. Each is a number of cycles that the launch takes at least.
 PIPES = {

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from loopcost.extractors.analysis.surroundings import find_surroundings
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.cost.loops.demands import Doubles, Traffic
 from loopcost.extractors.features.profile.view import View, at
-from loopcost.extractors.ir.tables import Ints
 
 
 class Statement:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.cost.loops import cuda, gen
 from loopcost.extractors.cost.loops.demands import Doubles, Traffic
 from loopcost.extractors.cost.loops.estimate import distinct_targets, estimate
 from loopcost.extractors.devices import CudaDevice, Device
-from loopcost.extractors.ir.tables import Ints
 
 # A unit, a meaning, and a value for each launch.
 Term = tuple[str, str, Callable[["View"], Doubles]]

@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.features.family import Column, Family, Rows, as_columns
 from loopcost.extractors.features.tvm.curve_accesses import sampled_accesses
@@ -11,7 +12,7 @@ from loopcost.extractors.features.tvm.roles import ROLES, choose_roles
 from loopcost.extractors.features.tvm.scale import Floats
 from loopcost.extractors.features.tvm.touches import Touches, find_touches
 from loopcost.extractors.ir.limits import MAX_DEPTH
-from loopcost.extractors.ir.tables import Ints, Table
+from loopcost.extractors.ir.tables import Table
 from loopcost.extractors.jit import entry, jit
 
 SAMPLES = 20

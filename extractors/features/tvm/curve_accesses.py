@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.features.tvm.labels import access_labels, tensor_of, visiting_order
 from loopcost.extractors.features.tvm.touches import find_touches
-from loopcost.extractors.ir.tables import Ints
 
 # Of several accesses to one tensor, TVM takes the first that its `unordered_map` yields. These are
 # the sizes that libstdc++ gives such a map as it grows, and the constants of its string hash.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.features.family import Column, Family, Rows, as_columns
 from loopcost.extractors.features.tvm.labels import access_labels
@@ -13,7 +14,7 @@ from loopcost.extractors.features.tvm.roles import ROLES, choose_roles
 from loopcost.extractors.features.tvm.scale import Floats, signed_log
 from loopcost.extractors.features.tvm.touches import Touches, find_touches
 from loopcost.extractors.ir.kinds import Loop
-from loopcost.extractors.ir.tables import Ints, Row
+from loopcost.extractors.ir.tables import Row
 from loopcost.extractors.jit import entry, jit
 
 AXIS_FIELDS = {

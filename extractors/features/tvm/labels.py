@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.batch import Batch
-from loopcost.extractors.ir.tables import Ints
 
 _SCOPES = frozenset(("shared", "local", "global", "warp"))
 

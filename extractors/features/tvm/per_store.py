@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from loopcost.extractors.analysis.intervals import INFINITY, Ranges, interval
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.features.family import Column, Family, Rows, as_columns
 from loopcost.extractors.features.tvm.footprints import group_accesses, measure_group
@@ -21,7 +22,7 @@ from loopcost.extractors.features.tvm.store_work import (
     sample_intensity,
 )
 from loopcost.extractors.ir.kinds import Loop, Statement
-from loopcost.extractors.ir.tables import Ints, Row, Table, Tables
+from loopcost.extractors.ir.tables import Row, Table, Tables
 from loopcost.extractors.ir.types import lane_bytes
 from loopcost.extractors.jit import entry, jit
 

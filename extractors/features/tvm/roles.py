@@ -3,8 +3,9 @@
 import numpy as np
 
 from loopcost.extractors.analysis.extents import executions
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.batch import Batch
-from loopcost.extractors.ir.tables import Ints, Table
+from loopcost.extractors.ir.tables import Table
 
 ROLES = {
     "out": "the store of the main statement",

@@ -6,11 +6,12 @@ import numpy as np
 
 from loopcost.extractors.analysis.extents import lengths
 from loopcost.extractors.analysis.intervals import INFINITY, NEVER, Ranges, variable_ranges
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.features.tvm.store_columns import SLOT_WIDTH
 from loopcost.extractors.ir.kinds import Loop, Variable
 from loopcost.extractors.ir.limits import MAX_DEPTH, MAX_RANK
-from loopcost.extractors.ir.tables import Ints, Table, row_type
+from loopcost.extractors.ir.tables import Table, row_type
 
 READ, WRITE, UPDATE = range(3)
 # The number of slots that C++ sorts by insertion. Beyond it, only the first slots matter.

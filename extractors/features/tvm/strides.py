@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.ir.kinds import Op, Variable
 from loopcost.extractors.ir.limits import MAX_DEPTH
 from loopcost.extractors.ir.tables import (
-    Ints,
     Row,
     Table,
     Tables,

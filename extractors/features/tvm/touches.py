@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loopcost.extractors.arrays import Ints
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.features.tvm.strides import Strides, new_strides, read_strides
 from loopcost.extractors.ir.kinds import Loop, Op
-from loopcost.extractors.ir.tables import Ints, Table, Tables, row_type
+from loopcost.extractors.ir.tables import Table, Tables, row_type
 from loopcost.extractors.ir.types import is_float
 from loopcost.extractors.jit import entry, jit
 
