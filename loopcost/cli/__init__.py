@@ -1,5 +1,6 @@
 """The command line: results on stdout, progress and warnings on stderr."""
 
+import gc
 import logging
 import os
 import sys
@@ -54,6 +55,7 @@ app.command("import")(importing.import_logs)
 def main() -> None:
     # Where cores are shared, LightGBM's threads would spend minutes spinning for each other.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    gc.set_threshold(100_000)  # a shard's many objects hold no cycles; this saves 5% of a build
     logger = logging.getLogger("loopcost")
     logger.addHandler(LOG_LINES)
     logger.setLevel(logging.INFO)

@@ -7,6 +7,7 @@ WORKER_ENVIRONMENT = {
     # By default, malloc returns each batch's arrays, only to fault them in again.
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "ARROW_DEFAULT_MEMORY_POOL": "system",  # a pool of its own would hold 100 MB more
     "PYTHONSAFEPATH": "1",  # a folder named loopcost in the working folder would hide the package
     "DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH": "0",  # or it keeps the last 1,000 messages
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",

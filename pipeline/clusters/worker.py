@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import gc
 import logging
 import os
 import signal
@@ -34,5 +35,6 @@ async def _work(scheduler: str) -> None:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
+    gc.set_threshold(100_000)  # a shard's many objects hold no cycles
     threading.Thread(target=_end_with_parent, daemon=True).start()
     asyncio.run(_work(sys.argv[1]))
