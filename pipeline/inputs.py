@@ -18,7 +18,7 @@ from typing import IO, Any
 import fsspec
 
 from loopcost.errors import LoopcostError
-from loopcost.pipeline.storage import Location, address, is_local, locate, redact
+from loopcost.pipeline.storage import Location, address, details, is_local, is_web, locate, redact
 
 _RECORD_FILE = re.compile(r"\.jsonl(\.gz|\.zst)?$", re.IGNORECASE)
 _BUFFER_BYTES = 256 << 10
@@ -38,6 +38,12 @@ class InputFile:
         """An absolute path or a URL, which identifies the file from run to run."""
         return _name(self.filesystem, self.path)
 
+    @property
+    def basename(self) -> str:
+        """Its suffix tells the format."""
+        path = self.path.partition("?")[0] if is_web(self.filesystem) else self.path
+        return _as_text(path.rpartition("/")[2])
+
     def fingerprint(self) -> str | None:
         """Changes with the content. A pipe, which has no size, can be read only once."""
         if self.tag or not self.size:
@@ -48,8 +54,15 @@ class InputFile:
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
         """It ends at `size`, whatever has been appended since."""
-        with self.filesystem.open(self.path, "rb") as stored:
+        with self._stream() as stored:
             yield io.BufferedReader(_Prefix(stored, self.size or sys.maxsize), _BUFFER_BYTES)
+
+    def _stream(self) -> IO[bytes]:
+        """fsspec's usual files seek, which a pipe and many web servers cannot."""
+        if is_local(self.filesystem):
+            return Path(self.path).open("rb")
+        options = {"block_size": 0} if is_web(self.filesystem) else {}
+        return self.filesystem.open(self.path, "rb", **options)
 
 
 class _Prefix(io.RawIOBase):
@@ -72,7 +85,11 @@ class _Prefix(io.RawIOBase):
 def _name(filesystem: fsspec.AbstractFileSystem, path: str) -> str:
     if is_local(filesystem):
         path = str(Path(path).parent.resolve() / Path(path).name)
-    return address(filesystem, path).encode(errors="backslashreplace").decode()
+    return _as_text(address(filesystem, path))
+
+
+def _as_text(path: str) -> str:
+    return path.encode(errors="backslashreplace").decode()
 
 
 def find_files(
@@ -85,15 +102,21 @@ def find_files(
     locations = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     if not locations and not known:
         raise LoopcostError("no input was given: name files, folders, globs or URLs of records")
-    files: dict[str, InputFile] = {}
+    files: dict[object, InputFile] = {}
+    known = set(known)
     for location in locations:
         try:
-            files |= {file.name: file for file in _expand(location)}
+            files |= {_identity(file): file for file in _expand(location)}
         except _Nothing as nothing:
             if not (known and (nothing.exists or _covers(location, known))):
                 raise
             log.warning("%s has no logs today. The dataset keeps its records.", _shown(location))
-    return [files[name] for name in sorted(files)]
+    return sorted(files.values(), key=lambda file: (file.name, file.path))
+
+
+def _identity(file: InputFile) -> object:
+    """Two URLs may differ only in what their names leave out."""
+    return file.name if is_local(file.filesystem) else (file.filesystem, file.path)
 
 
 class _Nothing(LoopcostError):
@@ -102,14 +125,10 @@ class _Nothing(LoopcostError):
         self.exists = exists
 
 
-def _covers(location: Location, names: Iterable[str]) -> bool:
+def _covers(location: Location, names: Collection[str]) -> bool:
     place = _name(*locate(location))
-    return any(
-        name == place
-        or name.startswith(f"{place}/")
-        or fnmatchcase(name, place.replace("**/", "*"))
-        for name in names
-    )
+    folder, pattern = f"{place}/", place.replace("**/", "*")
+    return place in names or any(n.startswith(folder) or fnmatchcase(n, pattern) for n in names)
 
 
 def _shown(location: Location) -> str:
@@ -119,21 +138,21 @@ def _shown(location: Location) -> str:
 def _expand(location: Location) -> list[InputFile]:
     filesystem, path = locate(location)
     if filesystem.exists(path):
-        matches = [path]
+        matches: dict[str, Any] = {path: {}}
     elif not glob.has_magic(path):
         raise _Nothing(f"{_shown(location)} does not exist: check the path")
-    elif not (matches := filesystem.glob(path)):
+    elif not (matches := filesystem.glob(path, detail=True)):
         raise _Nothing(f"nothing matches {_shown(location)}: check the pattern")
-    paths, passed_over = [], 0
-    for match in matches:
-        if filesystem.isdir(match):
-            inside = filesystem.find(match)
-            records = list(filter(_RECORD_FILE.search, inside))
-            paths += records
+    found, passed_over = {}, 0
+    for match, listed in matches.items():
+        if "ETag" not in listed and filesystem.isdir(match):
+            inside = filesystem.find(match, detail=True)
+            records = {name: its for name, its in inside.items() if _RECORD_FILE.search(name)}
+            found |= records
             passed_over += len(inside) - len(records)
         else:
-            paths.append(match)
-    if not paths:
+            found[match] = listed
+    if not found:
         raise _Nothing(
             f"{_shown(location)} holds no .jsonl, .jsonl.gz or .jsonl.zst file "
             f"({passed_over} other files): name a file to read it whatever its suffix",
@@ -141,5 +160,10 @@ def _expand(location: Location) -> list[InputFile]:
         )
     if passed_over:
         log.warning("%s: passed over %d files that are not .jsonl", _shown(location), passed_over)
-    details = ((path, filesystem.info(path)) for path in paths)
-    return [InputFile(filesystem, path, its["size"] or 0, its.get("ETag")) for path, its in details]
+    return [_file(filesystem, path, listed) for path, listed in found.items()]
+
+
+def _file(filesystem: fsspec.AbstractFileSystem, path: str, listed: dict[str, Any]) -> InputFile:
+    """An object store's listing saves a request. If the file is gone, reading it will say so."""
+    its = listed if "ETag" in listed else details(filesystem, path)
+    return InputFile(filesystem, path, its.get("size") or 0, its.get("ETag"))

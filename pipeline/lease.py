@@ -29,7 +29,7 @@ from loopcost.pipeline import storage
 LEASE_SECONDS = 120.0
 RENEWALS = 8  # in that time, so that a few may fail
 _TRIES = 4  # even with no time to wait, as two that start together may both withdraw
-_LOCK_FILE = re.compile(r"/lock-[0-9a-f]{32}\.json$")
+LOCK_FILE = r"lock-[0-9a-f]{32}\.json"
 
 log = logging.getLogger(__name__)
 
@@ -148,7 +148,7 @@ class Lease:
             return {}
         others: dict[str, Holder | None] = {}
         for path in paths:
-            if _LOCK_FILE.search(path) and path != self.path:
+            if re.search(f"/{LOCK_FILE}$", path) and path != self.path:
                 try:
                     others[path] = Holder(**json.loads(storage.read(self._filesystem, path) or ""))
                 except (TypeError, ValueError):

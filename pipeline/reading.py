@@ -6,10 +6,12 @@ import logging
 import re
 import shlex
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from gzip import BadGzipFile
 from itertools import chain, islice
+from lzma import LZMAError
 from pathlib import PurePosixPath
 from typing import IO, Any, Self
 
@@ -140,15 +142,18 @@ class Reader:
             raise LoopcostError("\n".join([*self.failures, outcome]).strip())
 
     def _read(self, file: InputFile) -> Iterator[Piece]:
+        if (compression := infer_compression(file.basename)) == "zip":
+            members = shlex.quote(f"zip://::{file.name}")
+            raise LoopcostError(f"{file.name} is an archive: name the logs in it as {members}")
         with file.open() as stored:
-            lines = self._lines(file, compr[infer_compression(file.path)](stored, mode="rb"))
+            lines = self._lines(file, compr[compression](stored, mode="rb"))
             head = list(islice(lines, _HEAD_LINES))
-            texts = [line.lstrip(b"\xef\xbb\xbf \t") for line in head if isinstance(line, bytes)]
+            texts = [line.lstrip(b" \t") for line in head if isinstance(line, bytes)]
             has_json = any(map(_JSON_LINE.match, texts))
             if not any(b'"ir"' in text for text in texts):
                 _refuse_tuner_log(file, texts)
             lines = chain(head, lines)
-            if any(map(bytes.strip, texts)) and not has_json and not JSON_FILE.search(file.path):
+            if any(map(bytes.strip, texts)) and not (has_json or JSON_FILE.search(file.basename)):
                 lines = iter([self._as_record(file, lines)])
             yield from _cut(file, lines, stored, self.defaults)
 
@@ -158,13 +163,13 @@ class Reader:
         try:
             while line := stream.readline(MAX_LINE_BYTES + 1):
                 if len(line) <= MAX_LINE_BYTES or line.endswith(b"\n"):
-                    yield line
+                    yield line.removeprefix(BOM_UTF8) or b"\n"
                 else:
                     while line and not line.endswith(b"\n"):
                         line = stream.readline(PIECE_BYTES)
                     yield _TOO_LONG
                 number += 1
-        except (EOFError, BadGzipFile, zlib.error, zstd.ZstdError) as error:
+        except (EOFError, BadGzipFile, LZMAError, zlib.error, zstd.ZstdError) as error:
             cause = "cut off" if isinstance(error, EOFError) else f"damaged ({error})"
             self.failures.append(
                 f"{file.name} is {cause} at line {number}, and nothing after that can be read: "
@@ -178,7 +183,7 @@ class Reader:
             if isinstance(line, str) or len(text) > MAX_LINE_BYTES:
                 return line if isinstance(line, str) else _TOO_LONG
             text += line
-        ir = text.decode("utf-8-sig", "surrogateescape")
+        ir = text.decode(errors="surrogateescape")
         generic = "generic-gen" if is_assembly(ir) else "generic-cuda" if self.any_device else None
         if not (self.device or generic):
             raise LoopcostError(
@@ -186,7 +191,7 @@ class Reader:
             )
         record = {
             "id": file.name,
-            "workload": PurePosixPath(file.name).stem,
+            "workload": PurePosixPath(file.basename).stem,
             "device": self.device or generic,
             "ir": ir,
         }

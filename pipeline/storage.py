@@ -6,7 +6,9 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tarfile import TarError
 from typing import Any
+from zipfile import BadZipFile
 
 import fsspec
 
@@ -28,11 +30,16 @@ def locate(location: Location) -> tuple[fsspec.AbstractFileSystem, str]:
     url = os.fspath(location)
     if not url:
         raise LoopcostError("a path is empty: name a file or a folder")
+    if _USER.search(url) and re.search(r"(^|::)s3a?://", url):  # S3's errors would repeat them
+        raise LoopcostError(
+            f"{redact(url)} was given with credentials: set AWS_ACCESS_KEY_ID and "
+            "AWS_SECRET_ACCESS_KEY instead"
+        )
     try:
         filesystem, path = fsspec.url_to_fs(url)
         if _is_object_store(filesystem):  # it would deny a file that another process has written
             filesystem, path = fsspec.url_to_fs(url, use_listings_cache=False)
-    except (ImportError, ValueError) as error:
+    except (ImportError, ValueError, BadZipFile, TarError) as error:
         raise LoopcostError(redact(f"cannot open {url}: {error}")) from error
     return filesystem, path
 
@@ -41,13 +48,22 @@ def is_local(filesystem: fsspec.AbstractFileSystem) -> bool:
     return "file" in filesystem.protocol
 
 
+def is_web(filesystem: fsspec.AbstractFileSystem) -> bool:
+    return "http" in filesystem.protocol
+
+
 def _is_object_store(filesystem: fsspec.AbstractFileSystem) -> bool:
     return bool(filesystem.async_impl)
 
 
 def address(filesystem: fsspec.AbstractFileSystem, path: str) -> str:
     """The path or URL that is shown and stored."""
-    return path if is_local(filesystem) else redact(filesystem.unstrip_protocol(path))
+    if is_local(filesystem):
+        return path
+    url = redact(filesystem.unstrip_protocol(path))
+    if filesystem.protocol in ("zip", "tar"):  # archives may have members of one name
+        return f"{url}::{address(filesystem.of.fs, filesystem.of.path)}"
+    return url
 
 
 def redact(text: str) -> str:
@@ -61,7 +77,8 @@ def guard() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if isinstance(error, OSError) or type(error).__module__.startswith(_CLIENTS):
+        is_a_clients = type(error).__module__.startswith(_CLIENTS)
+        if is_a_clients or isinstance(error, OSError | BadZipFile | TarError):
             raise LoopcostError(redact(f"the storage failed: {error}")) from None
         raise
 
@@ -81,7 +98,8 @@ def publish(filesystem: fsspec.AbstractFileSystem, path: str, content: Any) -> N
                 os.fsync(file.fileno())
         filesystem.mv(partial, path)
     except OSError as error:
-        remove(filesystem, partial)
+        with suppress(OSError):
+            remove(filesystem, partial)
         raise LoopcostError(
             f"cannot write {address(filesystem, path)}: {error.strerror or error}"
         ) from error
@@ -98,6 +116,14 @@ def write(location: Location, content: bytes) -> None:
     if not _is_object_store(filesystem):
         filesystem.makedirs(path.rpartition("/")[0] or "/", exist_ok=True)
     filesystem.pipe_file(path, content)
+
+
+def details(filesystem: fsspec.AbstractFileSystem, path: str) -> dict[str, Any]:
+    """Empty if there is no such file. fsspec's `exists` takes a failing disk for that too."""
+    try:
+        return filesystem.info(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
 
 
 def read(filesystem: fsspec.AbstractFileSystem, path: str) -> bytes | None:

@@ -28,11 +28,8 @@ class Change:
     def __init__(self, dataset: Dataset, lease: Lease, view: View) -> None:
         self._dataset, self._filesystem, self._lease = dataset, dataset.filesystem, lease
         self.before, errors = checking.last_manifest(dataset) if dataset.exists() else (None, [])
-        self._plan_path, self._view, self._has_begun = (
-            f"{dataset.root}/{PENDING}/plan.json",
-            view,
-            False,
-        )
+        self._plan_path = f"{dataset.root}/{PENDING}/plan.json"
+        self._view, self._has_begun = view, False
         planned = self._planned_views()
         self.views = [each for each in planned or () if each != view]
         for error in errors if planned is None else ():
@@ -63,7 +60,7 @@ class Change:
         )
         top = self._filesystem.ls(self._dataset.root, detail=False)
         self._remove(path for path in [*listing, *top] if storage.is_partial(path))
-        self._remove(self._filesystem.find(f"{self._dataset.root}/{PENDING}"))
+        self._remove(checking.list_pending(self._dataset))
         storage.remove_if_empty(self._filesystem, f"{self._dataset.root}/{PENDING}")
 
     def _planned_views(self) -> list[View] | None:

@@ -1,13 +1,16 @@
 """Merges small shards with their neighbours, which keeps the order of the rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import pyarrow as pa
 
+from loopcost.pipeline.building.crew import guarded
+from loopcost.pipeline.building.recipe import number_of
 from loopcost.pipeline.building.shards import SHARD_PIECES, fullness
 from loopcost.pipeline.building.staging import Written
+from loopcost.pipeline.building.workshop import Workshop
 from loopcost.pipeline.building.writing import Order
-from loopcost.pipeline.datasets.manifest import Shard
+from loopcost.pipeline.datasets.manifest import Manifest, Shard
 
 # With fewer, a nightly run would write the last shard again every time. So shards are a quarter
 # full on average at the least, and one merge costs less than a full shard does.
@@ -16,8 +19,21 @@ FEWEST_MERGED = 4
 Shards = Mapping[str, Shard]
 
 
-def groups(shards: Shards) -> list[Shards]:
-    return [group for group in _fitting(shards) if len(group) >= FEWEST_MERGED]
+def compact(workshop: Workshop, manifest: Manifest, spared: Collection[str]) -> None:
+    shards = dict(manifest.shards)
+    candidates = {name: shard for name, shard in shards.items() if name not in spared}
+    groups = [group for group in _fitting(candidates) if len(group) >= FEWEST_MERGED]
+    if not groups:
+        return
+    workshop.start(len(groups))
+    tasks = []
+    for group in groups:
+        order = workshop.order(min(map(number_of, group)), [], list(group))
+        tasks.append(workshop.crew.pool.submit(guarded, _merge, order, group))
+        for name in group:
+            del shards[name]
+    shards.update(task.result() for task in tasks)
+    manifest.shards = {name: shards[name] for name in sorted(shards, key=number_of)}
 
 
 def _fitting(shards: Shards) -> Iterator[Shards]:
@@ -33,7 +49,7 @@ def _fitting(shards: Shards) -> Iterator[Shards]:
     yield group
 
 
-def merge(order: Order, group: Shards) -> Written:
+def _merge(order: Order, group: Shards) -> Written:
     if finished := order.staging.finished(order.name):
         return finished
     writers, dataset = order.writers(), order.staging.dataset

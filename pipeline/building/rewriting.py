@@ -1,6 +1,8 @@
 """Writes a shard again from its own tables: with other features, or without its damaged files."""
 
-from collections.abc import Collection, Mapping, Sequence
+import logging
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,13 +12,17 @@ import pyarrow.compute as pc
 
 from loopcost.pipeline.building.crew import Job
 from loopcost.pipeline.building.duplicates import Fate
+from loopcost.pipeline.building.recipe import number_of
 from loopcost.pipeline.building.shards import Packed, Text, as_digests, line_digest
 from loopcost.pipeline.building.staging import Written
+from loopcost.pipeline.building.workshop import Workshop
 from loopcost.pipeline.building.writing import Order, rehearse, write_shard
-from loopcost.pipeline.datasets import sources
+from loopcost.pipeline.datasets import checking, sources
 from loopcost.pipeline.datasets.dataset import Dataset
-from loopcost.pipeline.datasets.manifest import Shard, checksum
+from loopcost.pipeline.datasets.manifest import Input, Manifest, Shard
 from loopcost.pipeline.datasets.schema import table_schema
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -51,8 +57,39 @@ class Remains:
         duplicates = tables["lines"].filter(pc.field("outcome") == "duplicate")
         return {"rejects": rejects, "lines": pa.concat_tables([duplicates, rejected])}
 
-    def job(self, order: Order) -> Job[Written]:
+    def job(self, workshop: Workshop) -> Job[Written]:
+        order = workshop.order(number_of(self.name), self.shard.devices, [self.name, self.broken])
         return Job(partial(_rewrite, order, self), partial(rehearse, order), self)
+
+
+def rewrite(workshop: Workshop, manifest: Manifest) -> list[Remains]:
+    """Replaces damaged and outdated shards. Returns those whose records only logs can give."""
+    remains = _damaged_or_outdated(workshop, manifest)
+    if not remains:
+        return []
+    workshop.meter.total += sum(each.stored_bytes for each in remains)
+    workshop.start(len(remains))
+    results = workshop.write(each.job(workshop) for each in remains)
+    successors = {}
+    for old, written in zip(remains, results, strict=True):
+        successors[old.name] = written
+        if written.shard.counts["read"] < old.shard.counts["read"]:  # so read its logs again
+            manifest.inputs |= dict.fromkeys(old.shard.spans, Input())
+    shards = manifest.shards.items()
+    manifest.shards = dict(successors.get(name, (name, shard)) for name, shard in shards)
+    return [each for each in remains if "sources" in each.broken]
+
+
+def _damaged_or_outdated(workshop: Workshop, manifest: Manifest) -> list[Remains]:
+    dataset, broken = workshop.dataset, defaultdict[str, list[str]](list)
+    for fault in checking.faults(dataset, manifest, workshop.change.listing):
+        broken[fault.shard].append(fault.table)
+        log.warning("Mending %s/%s/%s.parquet, which %s.", dataset, *fault)
+    return [
+        Remains(dataset, name, shard, broken[name])
+        for name, shard in manifest.shards.items()
+        if workshop.recipe.differs or name in broken
+    ]
 
 
 def _rewrite(order: Order, remains: Remains, text: Packed) -> Written:
@@ -63,28 +100,3 @@ def _rewrite(order: Order, remains: Remains, text: Packed) -> Written:
     digests = as_digests(line_digest(row["file"], row["line"], row["key"].encode()) for row in rows)
     fates = np.full(len(rows), Fate.NEW, np.int8)
     return write_shard(order, digests, fates, text, remains.other_lines())
-
-
-def still_lost(
-    lost: Sequence[Remains], dataset: Dataset, added: Mapping[str, Shard]
-) -> list[Remains]:
-    """Those of the shards without `sources` whose records are not all among the `added`."""
-    if not lost:
-        return []
-    empty = table_schema("lines", ()).empty_table().select(sources.ORIGIN_COLUMNS)
-    found = pa.concat_tables([empty, *(sources.origins(dataset, name) for name in added)])
-    return [each for each in lost if checksum(_among(each, found)) != each.shard.keys]
-
-
-def _among(remains: Remains, found: pa.Table) -> list[str]:
-    """By key if the shard still has its keys, since a log may have moved. Otherwise by place."""
-    if (origins := remains.origins()) is not None:
-        return found.filter(pc.is_in(found["key"], origins["key"].combine_chunks()))[
-            "key"
-        ].to_pylist()
-    line = pc.field("line")
-    spans = (
-        (pc.field("file") == file) & (line >= first) & (line <= last)
-        for file, (first, last) in remains.shard.spans.items()
-    )
-    return [key for span in spans for key in found.filter(span)["key"].to_pylist()]

@@ -33,7 +33,7 @@ class Unread:
         quiet = replace(self.reader)
         for file in self.reader.files:
             size = view.get(file.name, 0)
-            if 0 < size < file.size and JSON_FILE.search(file.path):
+            if 0 < size < file.size and JSON_FILE.search(file.basename):
                 yield from self._of(quiet, replace(file, size=size, tag=None), is_present=False)
             elif 0 < size == file.size:
                 yield from self._of(quiet, file, is_present=False)
@@ -88,7 +88,7 @@ def _is_being_written(line: bytes, is_the_end: bool) -> bool:
     """Many editors leave out the last line feed, so only the start of a record counts."""
     if line.endswith(b"\n"):
         return False
-    text = line.decode("utf-8-sig", "ignore").strip()
+    text = line.decode(errors="ignore").strip()
     try:
         json.loads(text)
     except json.JSONDecodeError as error:

@@ -1,7 +1,7 @@
 """Compares the files of a dataset with its manifest."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -10,10 +10,17 @@ from loopcost.pipeline.datasets.dataset import MANIFEST, SPARE, Dataset
 from loopcost.pipeline.datasets.manifest import Damaged, File, Manifest
 from loopcost.pipeline.datasets.parquet import md5
 from loopcost.pipeline.datasets.schema import TABLES
+from loopcost.pipeline.inputs import InputFile
+from loopcost.pipeline.lease import LOCK_FILE
 
 PENDING = "pending"  # the folder of a run that has not finished
 
-_OWN_FILE = re.compile(r".*/\d{6,}-[0-9a-f]{16}\.parquet")
+_SHARD = r"\d{6,}-[0-9a-f]{16}"
+_SHARD_FILE = re.compile(rf".*/{_SHARD}\.parquet")
+_PENDING_FILE = re.compile(rf"{PENDING}/(plan|{_SHARD})\.json(\.\w+\.partial)?")
+_OWN_FILE = re.compile(
+    rf"{MANIFEST}|{SPARE}|{LOCK_FILE}|{_PENDING_FILE.pattern}|.*/{_SHARD}\.parquet.*"
+)
 _READERS = 4
 
 Progress = Callable[[int, int], None]
@@ -35,12 +42,20 @@ def list_tables(dataset: Dataset) -> Listing:
     return {path: details for folder in folders for path, details in folder.items()}
 
 
+def list_pending(dataset: Dataset) -> list[str]:
+    """Only what a run wrote, since a user may have had a folder of that name."""
+    paths = dataset.filesystem.find(f"{dataset.root}/{PENDING}")
+    return [path for path in paths if _PENDING_FILE.fullmatch(path, len(dataset.root) + 1)]
+
+
 def problem_of(dataset: Dataset, path: str, file: File, details: Mapping[str, Any]) -> str | None:
-    if details["size"] != file.size:
+    if details["size"] not in (file.size, None):
         return f"has {details['size']:,} bytes, not {file.size:,}"
     if details.get("ETag", "").strip('"') == file.md5:
         return None
-    return None if md5(dataset.filesystem.cat_file(path)) == file.md5 else "has other content"
+    if (content := storage.read(dataset.filesystem, path)) is None:
+        return "is missing"
+    return None if md5(content) == file.md5 else "has other content"
 
 
 def faults(
@@ -71,7 +86,17 @@ def unlisted(dataset: Dataset, manifest: Manifest, listing: Listing) -> list[str
 
 
 def is_shard_file(path: str) -> bool:
-    return bool(_OWN_FILE.fullmatch(path))
+    return bool(_SHARD_FILE.fullmatch(path))
+
+
+def without_own_files(dataset: Dataset, files: Iterable[InputFile]) -> list[InputFile]:
+    """A glob of logs may match the dataset too."""
+    root = InputFile(dataset.filesystem, f"{dataset.root}/{SPARE}", 0).name.removesuffix(SPARE)
+    return [
+        file
+        for file in files
+        if not (file.name.startswith(root) and _OWN_FILE.fullmatch(file.name, len(root)))
+    ]
 
 
 def last_manifest(dataset: Dataset) -> tuple[Manifest, list[Damaged]]:
@@ -98,10 +123,10 @@ def verify(dataset: Dataset, progress: Progress = _no_progress) -> dict[str, Any
     if not dataset.exists():
         dataset.manifest()
     manifest, errors = last_manifest(dataset)
-    is_unfinished = bool(dataset.filesystem.find(f"{dataset.root}/{PENDING}"))
+    listing = list_tables(dataset)
+    is_unfinished = bool(list_pending(dataset))  # after the listing, as a plan precedes its shards
     if is_unfinished:  # it may have stopped between the manifest and its copy
         errors = [error for error in errors if not str(error).endswith(f"{SPARE} is missing")]
-    listing = list_tables(dataset)
     damage = [str(error) for error in errors] + [
         f"{dataset}/{fault.table}/{fault.shard}.parquet {fault.problem}"
         for fault in faults(dataset, manifest, listing, progress)
@@ -111,5 +136,7 @@ def verify(dataset: Dataset, progress: Progress = _no_progress) -> dict[str, Any
         for path in unlisted(dataset, manifest, listing)
         if not (is_unfinished and is_shard_file(path))
     ]
+    if damage and last_manifest(dataset)[0] != manifest:  # a build has committed meanwhile
+        return verify(dataset, progress)
     files = len(manifest.shards) * len(TABLES)
     return {"ok": not damage, "damage": damage, "files": files, "unfinished": is_unfinished}

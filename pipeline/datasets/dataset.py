@@ -39,7 +39,8 @@ class Dataset:
         return type(self)(self.filesystem, self.root)
 
     def exists(self) -> bool:
-        return any(self.filesystem.exists(f"{self.root}/{name}") for name in (MANIFEST, SPARE))
+        paths = (f"{self.root}/{name}" for name in (MANIFEST, SPARE))
+        return any(storage.details(self.filesystem, path) for path in paths)
 
     def manifest(self) -> Manifest:
         if self.snapshot is None:
@@ -73,8 +74,9 @@ class Dataset:
             if self.snapshot and shard not in self.latest().manifest().shards:
                 return self._read_moved(table, shard, columns)
             raise Damaged(f"{shown} is missing: {MEND}") from None
-        except (OSError, pa.ArrowException) as error:
-            raise Damaged(f"{shown} cannot be read ({error}). If it is damaged, {MEND}") from None
+        except (OSError, ValueError, pa.ArrowException) as error:
+            cause = storage.redact(str(error))
+            raise Damaged(f"{shown} cannot be read ({cause}). If it is damaged, {MEND}") from None
 
     def _read_moved(self, table: str, shard: str, columns: Sequence[str] | None) -> pa.Table:
         """The rows of a shard that a build has since merged with its neighbours."""

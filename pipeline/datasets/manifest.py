@@ -82,7 +82,8 @@ class Manifest:
 
     def to_json(self) -> bytes:
         head = {"format": FORMAT, "version": VERSION, "counts": self.counts}
-        return json.dumps(head | vars(self), indent=1, default=vars).encode()
+        body = head | vars(self)
+        return json.dumps(body | {"seal": _seal(body)}, indent=1, default=vars).encode()
 
     @classmethod
     def from_json(cls, content: bytes, path: str) -> Self:
@@ -92,18 +93,22 @@ class Manifest:
                 raise KeyError("format")
             if stored["version"] > VERSION:
                 raise LoopcostError(f"{path} is from a later loopcost: upgrade to read it")
-            manifest = cls(
-                dict(stored["features"]),
-                dict(stored["settings"]),
+            if stored.pop("seal") != _seal(stored):
+                raise Damaged(f"{path} is not as loopcost wrote it")
+            return cls(
+                stored["features"],
+                stored["settings"],
                 stored["costing"],
                 {name: Input(**fields) for name, fields in stored["inputs"].items()},
                 {name: Shard.of(fields) for name, fields in stored["shards"].items()},
             )
-            if manifest.counts != stored["counts"]:
-                raise ValueError("counts")
         except (AttributeError, KeyError, TypeError, ValueError):
             raise Damaged(f"{path} is damaged or not loopcost's") from None
-        return manifest
+
+
+def _seal(body: Mapping[str, Any]) -> str:
+    """An edited manifest could drop records unseen. Order counts, but spacing does not."""
+    return digest(json.dumps(body, default=vars))
 
 
 def total(shards: Iterable[Shard]) -> dict[str, int]:

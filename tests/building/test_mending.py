@@ -1,9 +1,11 @@
+import json
 import shutil
 
 import polars as pl
 import pytest
 
 import loopcost
+from loopcost.pipeline.datasets import checking
 from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.datasets.schema import TABLES
 from tests.building.support import append, assert_same_tables
@@ -93,6 +95,41 @@ def test_records_are_given_up_only_on_request(tmp_path, log, tables):
 def test_sources_are_mended_from_a_log_that_has_moved(tmp_path, log):
     flip(first(tmp_path, "sources"))
     assert loopcost.build(log.rename(log.with_name("b.jsonl")), tmp_path / "d")["kept"] == 3
+
+
+def test_sources_are_mended_from_lines_that_were_duplicates(tmp_path, log):
+    shutil.copy(log, log.with_name("a.2.jsonl"))
+    log.rename(log.with_name("a.1.jsonl"))
+    counts = loopcost.build(log.parent, tmp_path / "d")
+    first(tmp_path, "sources").unlink()
+    for _ in range(2):
+        assert loopcost.build(log.parent, tmp_path / "d") == counts
+    assert sorted(loopcost.load(tmp_path / "d")["id"]) == ["r0", "r2", "r3"]
+    assert loopcost.verify(tmp_path / "d")["ok"]
+
+
+def test_a_manifest_may_be_formatted_but_not_edited(tmp_path, log):
+    manifest = tmp_path / "d/manifest.json"
+    stored = json.loads(manifest.read_text())
+    manifest.write_text(json.dumps(stored, indent=4), newline="\r\n")
+    assert loopcost.verify(tmp_path / "d")["ok"]
+    _, last = stored["shards"].popitem()
+    stored["counts"] = {name: n - last["counts"][name] for name, n in stored["counts"].items()}
+    manifest.write_text(json.dumps(stored))
+    assert loopcost.verify(tmp_path / "d")["damage"] == [f"{manifest} is not as loopcost wrote it"]
+    loopcost.build(log, tmp_path / "d")
+    assert_same_tables(tmp_path / "d", tmp_path / "clean")
+
+
+def test_a_build_that_ends_during_a_check_is_no_damage(tmp_path, log, monkeypatch):
+    def list_after_a_build(dataset):
+        monkeypatch.undo()
+        append(log, [record(4)])
+        loopcost.build(log, tmp_path / "d")
+        return checking.list_tables(dataset)
+
+    monkeypatch.setattr(checking, "list_tables", list_after_a_build)
+    assert loopcost.verify(tmp_path / "d")["damage"] == []
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "manifest.spare.json"])
