@@ -1,14 +1,15 @@
 """Trains a model: from nothing, on top of another, or by a published recipe."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from typing import Any
 
 import numpy as np
 
-from loopcost.errors import LoopcostError
+from loopcost.aliases import Progress, no_progress
+from loopcost.errors import TooLittleData
 from loopcost.models import fitting, recipes
 from loopcost.models.boosting import Grower, Settings
 from loopcost.models.design import Design, Examples, Form
@@ -22,8 +23,6 @@ from loopcost.models.trials import MAX_VALUES, Reader, Trials, sample
 MIN_RECORDS = 20
 RECORDS_FOR_A_THREAD = 10_000  # with fewer, threads mostly wait for each other
 _OR_ADAPT = "or adapt the packaged model with --from default"
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Plan:
     def usable(self, outcomes: Outcomes) -> tuple[Outcomes, Flags]:
         """The outcomes without what is held out, and the records to learn from."""
         if not outcomes.measured.any():
-            raise LoopcostError(
+            raise TooLittleData(
                 f"the dataset has no measured records ({outcomes.failed.sum():,} failed): "
                 "build it from records with runtimes, such as `loopcost measure` writes"
             )
@@ -63,7 +62,7 @@ class Plan:
         is_test = outcomes.tasks_of(self.test_workloads(outcomes))[outcomes.tasks]
         records = (outcomes.measured | outcomes.failed) & ~is_test
         if not self.parent and (measured := (records & outcomes.measured).sum()) < MIN_RECORDS:
-            raise LoopcostError(
+            raise TooLittleData(
                 f"too little data to train on: the training workloads have {measured} measured "
                 f"records, and {MIN_RECORDS} is the least. Measure more kernels (1,000 is a fair "
                 f"start), {_OR_ADAPT}"
@@ -78,7 +77,7 @@ class Plan:
     def test_workloads(self, outcomes: Outcomes) -> list[str]:
         workloads = outcomes.workloads_of(outcomes.measured)
         if len(workloads) == 1 and not self.parent:
-            raise LoopcostError(
+            raise TooLittleData(
                 "too little data to train on: only one workload has measured records, so nothing "
                 f"would be learnt about others. Measure more workloads, {_OR_ADAPT}"
             )
@@ -95,14 +94,14 @@ class Plan:
 
 
 def fit(
-    plan: Plan, outcomes: Outcomes, read: Reader, threads: int, progress: Progress | None = None
+    plan: Plan, outcomes: Outcomes, read: Reader, threads: int, progress: Progress = no_progress
 ) -> Model:
     outcomes, records = plan.usable(outcomes)
     design, settings = plan.design(outcomes, records), plan.settings_for(outcomes, records)
     recipe = recipes.RECIPES[plan.recipe] if plan.recipe else None
     done, total = count(1), recipe.rounds if recipe else fitting.rounds(settings)
     threads = min(threads, 1 + int(records.sum()) // RECORDS_FOR_A_THREAD)
-    grower = Grower(plan.seed, threads, lambda: progress(next(done), total) if progress else None)
+    grower = Grower(plan.seed, threads, lambda: progress(next(done), total))
     if recipe:
         stopping = _stopping(outcomes, records) if recipe.patience else np.zeros_like(records)
         learning = records & ~stopping
@@ -141,7 +140,7 @@ def adapt(parent: Model, outcomes: Outcomes, examples: Examples, threads: int) -
 def _fit_stage(trials: Trials, plan: Plan, settings: Settings, grower: Grower) -> Stage:
     matrix = trials.kernels.matrix
     if not plan.parent and not (np.fmax.reduce(matrix) > np.fmin.reduce(matrix)).any():
-        raise LoopcostError(
+        raise TooLittleData(
             "the training kernels all have the same features: measure other schedules"
         )
     return fitting.fit_stage(trials, settings, grower)

@@ -1,12 +1,14 @@
 """Connects the evaluation to datasets and storage."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from loopcost.aliases import Location, Progress, no_progress
 from loopcost.errors import LoopcostError
 from loopcost.models import health
 from loopcost.models.bootstrap import FEW_WORKLOADS
@@ -18,12 +20,13 @@ from loopcost.models.selection import Selection
 from loopcost.models.stages import CANNOT_LAUNCH
 from loopcost.models.wording import counted
 from loopcost.pipeline import storage
+from loopcost.pipeline.answers import answers
 from loopcost.pipeline.costing import agree
 from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.hold_outs import parse_hold_out
-from loopcost.pipeline.learning import granted_threads, load_model, read_examples, rebuilding
+from loopcost.pipeline.learning import load_model, rebuilding
+from loopcost.pipeline.model_files import name_of
 from loopcost.pipeline.namesakes import namesakes
-from loopcost.pipeline.storage import Location
 
 
 def evaluate(
@@ -32,9 +35,11 @@ def evaluate(
     hold_out: str | Sequence[str],
     include_seen: bool,
     report: Location | None,
+    progress: Progress = no_progress,
 ) -> dict[str, Any]:
     if report is not None and not os.fspath(report).lower().endswith((".html", ".htm")):
-        raise LoopcostError(f"the report is a web page: end its name in .html, unlike {report}")
+        shown = name_of(report)
+        raise LoopcostError(f"the report is a web page: end its name in .html, unlike {shown}")
     asked = parse_hold_out(hold_out) if hold_out else None
     model = load_model(location)
     _check_columns(model, dataset)
@@ -43,8 +48,8 @@ def evaluate(
     also_seen = set(names) - set(model.seen.hold_out.devices)
     seen = replace(model.seen, devices=[*model.seen.devices, *also_seen])
     selection = Selection.of(outcomes, seen, asked, include_seen)
-    answers = _answers(model, dataset, selection.records, names)
-    scored = Scored.of(outcomes, selection.records, answers)
+    given = _answers(model, dataset, selection.records, progress)
+    scored = Scored.of(outcomes, selection.records, given)
     evaluation = Evaluation(scored, outcomes.operators, model.seen.workloads)
     checkup = health.Health.of(outcomes, dataset.scan("kernels", health.COLUMNS))
     result = evaluation.figures() | {
@@ -56,7 +61,10 @@ def evaluate(
     if report is not None:
         from loopcost.models.report.page import render  # matplotlib takes a second to load
 
-        titles = {"model": os.fspath(location), "dataset": str(dataset)}
+        titles = {
+            "model": Path(name_of(location)).absolute().name,
+            "dataset": Path(str(dataset)).name,
+        }
         storage.write(report, render(titles, result, evaluation, checkup, model.importance()))
     return result
 
@@ -72,14 +80,12 @@ def _check_columns(model: Model, dataset: Dataset) -> None:
 
 
 def _answers(
-    model: Model, dataset: Dataset, records: Flags, names: Mapping[str, str]
+    model: Model, dataset: Dataset, records: Flags, progress: Progress
 ) -> dict[str, Predictions]:
-    examples = read_examples(dataset, model.design, records, names)
-    parts = [model.predict(part, granted_threads()) for part in examples]
-    answers = {"model": Predictions(*map(np.concatenate, zip(*parts, strict=True)))}
+    given = {"model": answers(model, dataset, records, progress=progress)}
     if "cost" in dataset.manifest().features:
-        answers["estimate"] = _estimates(dataset, records)
-    return answers
+        given["estimate"] = _estimates(dataset, records)
+    return given
 
 
 def _estimates(dataset: Dataset, records: Flags) -> Predictions:

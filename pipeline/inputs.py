@@ -5,9 +5,8 @@ import hashlib
 import io
 import logging
 import os
-import re
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -17,10 +16,11 @@ from typing import IO, Any
 
 import fsspec
 
+from loopcost.aliases import Inputs, Location, locations
 from loopcost.errors import LoopcostError
-from loopcost.pipeline.storage import Location, address, details, is_local, is_web, locate, redact
+from loopcost.pipeline.local_files import RECORD_FILE
+from loopcost.pipeline.storage import address, details, is_local, is_web, locate, redact
 
-_RECORD_FILE = re.compile(r"\.jsonl(\.gz|\.zst)?$", re.IGNORECASE)
 _BUFFER_BYTES = 256 << 10
 
 log = logging.getLogger(__name__)
@@ -92,19 +92,16 @@ def _as_text(path: str) -> str:
     return path.encode(errors="backslashreplace").decode()
 
 
-def find_files(
-    inputs: Location | Iterable[Location], known: Collection[str] = ()
-) -> list[InputFile]:
+def find_files(inputs: Inputs, known: Collection[str] = ()) -> list[InputFile]:
     """Every file once, sorted by name, so that the order of the arguments changes nothing.
 
     Beside the `known` files of a dataset, no input is needed, and those may be gone.
     """
-    locations = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    if not locations and not known:
+    if not (given := locations(inputs)) and not known:
         raise LoopcostError("no input was given: name files, folders, globs or URLs of records")
     files: dict[object, InputFile] = {}
     known = set(known)
-    for location in locations:
+    for location in given:
         try:
             files |= {_identity(file): file for file in _expand(location)}
         except _Nothing as nothing:
@@ -147,7 +144,7 @@ def _expand(location: Location) -> list[InputFile]:
     for match, listed in matches.items():
         if "ETag" not in listed and filesystem.isdir(match):
             inside = filesystem.find(match, detail=True)
-            records = {name: its for name, its in inside.items() if _RECORD_FILE.search(name)}
+            records = {name: its for name, its in inside.items() if RECORD_FILE.search(name)}
             found |= records
             passed_over += len(inside) - len(records)
         else:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from loopcost.aliases import Location
 from loopcost.extractors.batch import Batch
 from loopcost.extractors.features import families
 from loopcost.models.attribution import attribute
@@ -14,10 +15,9 @@ from loopcost.models.model import Model, Predictions
 from loopcost.pipeline.costing import Costing, Targets
 from loopcost.pipeline.learning import granted_threads, load_model
 from loopcost.pipeline.namesakes import namesakes
-from loopcost.pipeline.parsing import one_kernel, stream
+from loopcost.pipeline.parsing import stream
 from loopcost.pipeline.reading import Reader
-from loopcost.pipeline.records import Line, Record
-from loopcost.pipeline.storage import Location
+from loopcost.pipeline.records import Record
 
 PREDICTIONS = pa.schema({"id": pa.string()} | dict.fromkeys(Predictions._fields, pa.float64()))
 _ADAPT = " `train --from` adapts it with a few hundred records."
@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 class Scorer:
     """Computes a model's columns with the constants and descriptions that it was trained with."""
 
-    def __init__(self, location: Location, device_files: Sequence[Location]) -> None:
-        self.model: Model = load_model(location)
+    def __init__(self, model: Location | Model, device_files: Sequence[Location]) -> None:
+        self.model: Model = model if isinstance(model, Model) else load_model(model)
         stored = self.model.costing
         self._targets = Targets(device_files, stored) if stored else None
         self.costing = Costing(self._targets.of if self._targets else None)
@@ -47,8 +47,8 @@ class Scorer:
             columns = [pa.array(values, from_pandas=True) for values in answers]  # NaN is null
             yield pa.table([[record.id for record in records], *columns], schema=PREDICTIONS)
 
-    def explain(self, line: Line) -> dict[str, Any]:
-        record, batch = one_kernel(line, self.costing)
+    def explain(self, record: Record, batch: Batch) -> dict[str, Any]:
+        batch = batch.costed_as([self.costing.source(record)])
         return {"prediction": attribute(self.model, self.examples([record], batch))}
 
     def examples(self, records: Sequence[Record], batch: Batch, first_key: int = 0) -> Examples:

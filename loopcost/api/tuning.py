@@ -11,7 +11,7 @@ from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from loopcost.api import Location
+from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
 
 if TYPE_CHECKING:
@@ -63,9 +63,8 @@ class Predictor:
 
     def save(self, out: Location) -> None:
         """Write the model, with all that it has learnt, to the folder `out`."""
-        from loopcost.pipeline.learning import check_destination, save_model
+        from loopcost.pipeline.learning import save_model
 
-        check_destination(out)
         save_model(self._search.model, out)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from loopcost.api import datasets
-from loopcost.cli import options
+from loopcost.cli import checks, options
 from loopcost.cli.display import print_table, printable, progress_bar
 from loopcost.errors import LoopcostError
 
@@ -17,19 +17,23 @@ def build(
     inputs: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="INPUT...",
+            metavar="INPUT",
             help="Files, folders, globs or URLs of records or bare IR. "
             "None is needed to mend a dataset or to add features to it.",
         ),
     ] = None,
     workers: Annotated[
         int | None,
-        typer.Option(min=0, help="Dask workers; 0 stays in this process. [default: one a core]"),
+        typer.Option(
+            metavar="N", min=0, help="Dask workers; 0 stays in this process. [default: one a core]"
+        ),
     ] = None,
     features: Annotated[
         str | None,
         typer.Option(
-            help="Some of itervar,curve,per_store,cost,profile,buffers,vectors. [default: all]"
+            metavar="FAMILY,...",
+            callback=checks.families,
+            help="Some of itervar,curve,per_store,cost,profile,buffers,vectors. [default: all]",
         ),
     ] = None,
     device: options.Device = None,

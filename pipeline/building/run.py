@@ -1,11 +1,12 @@
 """Builds a dataset, or brings one up to date: rewrites, adds, compacts, and commits once."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from loopcost.aliases import Location, Progress
 from loopcost.errors import LoopcostError
 from loopcost.pipeline import storage
 from loopcost.pipeline.building import losses
@@ -23,9 +24,6 @@ from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.datasets.manifest import Manifest, Shard, total
 from loopcost.pipeline.lease import Lease
 from loopcost.pipeline.reading import Reader
-from loopcost.pipeline.storage import Location
-
-Progress = Callable[[int, int], None]
 
 log = logging.getLogger(__name__)
 

@@ -1,9 +1,10 @@
 """What the steps of a build share: where shards go, who writes them, and how far it has come."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from loopcost.aliases import Progress
 from loopcost.pipeline.building.change import Change
 from loopcost.pipeline.building.crew import Crew, Job
 from loopcost.pipeline.building.recipe import Recipe
@@ -16,7 +17,7 @@ from loopcost.pipeline.datasets.dataset import Dataset
 class Meter:
     """In bytes as stored."""
 
-    report: Callable[[int, int], None]
+    report: Progress
     total: int
     done: int = 0
 

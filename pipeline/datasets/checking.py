@@ -1,10 +1,11 @@
 """Compares the files of a dataset with its manifest."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+from loopcost.aliases import Progress
 from loopcost.pipeline import storage
 from loopcost.pipeline.datasets.dataset import MANIFEST, SPARE, Dataset
 from loopcost.pipeline.datasets.manifest import Damaged, File, Manifest
@@ -23,7 +24,6 @@ _OWN_FILE = re.compile(
 )
 _READERS = 4
 
-Progress = Callable[[int, int], None]
 Listing = Mapping[str, Mapping[str, Any]]
 
 
