@@ -140,7 +140,8 @@ def _expand(location: Location) -> list[InputFile]:
         raise _Nothing(f"{_shown(location)} does not exist: check the path")
     elif not (matches := filesystem.glob(path, detail=True)):
         raise _Nothing(f"nothing matches {_shown(location)}: check the pattern")
-    found, passed_over = {}, 0
+    found: dict[str, Any] = {}
+    passed_over = 0
     for match, listed in matches.items():
         if "ETag" not in listed and filesystem.isdir(match):
             inside = filesystem.find(match, detail=True)

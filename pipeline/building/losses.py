@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from loopcost.errors import LoopcostError
 from loopcost.pipeline.building.rewriting import Remains
-from loopcost.pipeline.datasets import sources
 from loopcost.pipeline.datasets.manifest import checksum
 from loopcost.pipeline.datasets.schema import table_schema
 
@@ -19,9 +18,21 @@ def still_lost(lost: Sequence[Remains], added: Iterable[str]) -> list[Remains]:
     """Those of the `lost` whose records are not all in the shards that were `added`."""
     if not lost:
         return []
-    empty = table_schema("lines", ()).empty_table().select(sources.ORIGIN_COLUMNS)
-    found = pa.concat_tables([empty, *(sources.origins(lost[0].dataset, name) for name in added)])
-    return [each for each in lost if checksum(_keys_among(each, found)) != each.shard.keys]
+    tables = (lost[0].dataset.read("lines", name) for name in added)
+    lines = pa.concat_tables([table_schema("lines", ()).empty_table(), *tables])
+    kept = set(lines.filter(pc.field("outcome") == "kept")["key"].to_pylist())
+    missing, keyless = [], []
+    for each in lost:
+        if (origins := each.origins()) is None:
+            keyless.append(each)
+            continue
+        keys = set(origins["key"].to_pylist())
+        if not keys <= kept:
+            missing.append(each)
+        kept -= keys
+    if _are_back(keyless, lines, kept):  # together, as their spans may overlap
+        return missing
+    return missing + [each for each in keyless if not _are_back([each], lines, kept)]
 
 
 def refuse(lost: Sequence[Remains], is_accepted: bool) -> None:
@@ -36,13 +47,11 @@ def refuse(lost: Sequence[Remains], is_accepted: bool) -> None:
     log.warning("%s. They are dropped.", cause)
 
 
-def _keys_among(remains: Remains, found: pa.Table) -> list[str]:
-    """By key if the shard still has its keys, since a log may have moved. Otherwise by place."""
-    if (origins := remains.origins()) is not None:
-        is_its = pc.is_in(found["key"], origins["key"].combine_chunks())
-    else:
-        is_its = _is_within(remains.shard.spans, found)
-    return found["key"].filter(is_its).to_pylist()
+def _are_back(keyless: Sequence[Remains], lines: pa.Table, kept: set[str]) -> bool:
+    """Only their places and checksums are known. A copy of a log may have given a record first."""
+    within = (lines["key"].filter(_is_within(each.shard.spans, lines)) for each in keyless)
+    found = kept & {key for keys in within for key in keys.to_pylist()}
+    return checksum(found) == checksum(each.shard.keys for each in keyless)
 
 
 def _is_within(spans: Mapping[str, list[int]], places: pa.Table) -> pa.ChunkedArray:

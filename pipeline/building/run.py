@@ -88,10 +88,10 @@ def _next_state(
     lost = rewrite(workshop, manifest)
     addition = Addition(workshop, manifest, reader)
     addition.add_unread()
-    if lost := losses.still_lost(lost, addition.shards):
+    if losses.still_lost(lost, addition.shards):
         addition.add_orphans()
-    if lost := losses.still_lost(lost, addition.shards):
-        losses.refuse(lost, drop_lost)
+        if lost := losses.still_lost(lost, addition.shards):
+            losses.refuse(lost, drop_lost)
     workshop.meter.finish()
     if addition.shards:  # a run with no other work changes nothing
         compact(workshop, manifest, spared=addition.shards)

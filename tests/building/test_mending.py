@@ -108,6 +108,13 @@ def test_sources_are_mended_from_lines_that_were_duplicates(tmp_path, log):
     assert loopcost.verify(tmp_path / "d")["ok"]
 
 
+def test_a_whole_shard_is_mended_beside_a_copy_of_its_log(tmp_path, log):
+    shutil.copy(log, log.with_name("a.1.jsonl"))
+    for table in TABLES:
+        first(tmp_path, table).unlink()
+    assert loopcost.build(log.parent, tmp_path / "d") == loopcost.build(log.parent, tmp_path / "e")
+
+
 def test_a_manifest_may_be_formatted_but_not_edited(tmp_path, log):
     manifest = tmp_path / "d/manifest.json"
     stored = json.loads(manifest.read_text())
