@@ -2,8 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -13,14 +13,16 @@ import pyarrow.compute as pc
 from loopcost.pipeline.building.crew import Job
 from loopcost.pipeline.building.duplicates import Fate
 from loopcost.pipeline.building.recipe import number_of
-from loopcost.pipeline.building.shards import Packed, Text, as_digests, line_digest
+from loopcost.pipeline.building.shards import Packed, Place, Text, as_digests, line_digest
 from loopcost.pipeline.building.staging import Written
+from loopcost.pipeline.building.tracing import Traces
 from loopcost.pipeline.building.workshop import Workshop
 from loopcost.pipeline.building.writing import Order, rehearse, write_shard
 from loopcost.pipeline.datasets import checking, sources
 from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.datasets.manifest import Input, Manifest, Shard
 from loopcost.pipeline.datasets.schema import table_schema
+from loopcost.pipeline.reading import Reader
 
 log = logging.getLogger(__name__)
 
@@ -33,14 +35,23 @@ class Remains:
     name: str
     shard: Shard
     broken: Collection[str]
+    traced: Mapping[str, Place] = field(default_factory=dict)  # by key, if it `lacks_places`
 
     @property
     def stored_bytes(self) -> int:
         return self.shard.files["sources"].size
 
+    @property
+    def lacks_places(self) -> bool:
+        return "lines" in self.broken and "kernels" in self.broken and "sources" not in self.broken
+
     def origins(self) -> pa.Table | None:
-        whole = (table for table in ("lines", "kernels", "sources") if table not in self.broken)
-        return next((sources.origins(self.dataset, self.name, table) for table in whole), None)
+        for table in "lines", "kernels":
+            if table not in self.broken:
+                return sources.origins(self.dataset, self.name, table)
+        if "sources" in self.broken:
+            return None
+        return sources.traced_origins(self.dataset, self.name, self.traced)
 
     def open(self) -> Text:
         if "sources" in self.broken:
@@ -58,13 +69,14 @@ class Remains:
         return {"rejects": rejects, "lines": pa.concat_tables([duplicates, rejected])}
 
     def job(self, workshop: Workshop) -> Job[Written]:
-        order = workshop.order(number_of(self.name), self.shard.devices, [self.name, self.broken])
+        content = [self.name, self.broken, self.traced]
+        order = workshop.order(number_of(self.name), self.shard.devices, content)
         return Job(partial(_rewrite, order, self), partial(rehearse, order), self)
 
 
-def rewrite(workshop: Workshop, manifest: Manifest) -> list[Remains]:
+def rewrite(workshop: Workshop, manifest: Manifest, reader: Reader) -> list[Remains]:
     """Replaces damaged and outdated shards. Returns those whose records only logs can give."""
-    remains = _damaged_or_outdated(workshop, manifest)
+    remains = _with_traces(_damaged_or_outdated(workshop, manifest), reader)
     if not remains:
         return []
     workshop.meter.total += sum(each.stored_bytes for each in remains)
@@ -92,11 +104,23 @@ def _damaged_or_outdated(workshop: Workshop, manifest: Manifest) -> list[Remains
     ]
 
 
+def _with_traces(remains: list[Remains], reader: Reader) -> list[Remains]:
+    """Without their places, the records would be counted again as duplicates."""
+    logs = {file for each in remains if each.lacks_places for file in each.shard.spans}
+    traces = Traces(reader, logs)
+
+    def traced(each: Remains) -> Remains:
+        keys = sources.keys(each.dataset, each.name)
+        return replace(each, traced=traces.within(each.shard.spans, keys))
+
+    return [traced(each) if each.lacks_places else each for each in remains]
+
+
 def _rewrite(order: Order, remains: Remains, text: Packed) -> Written:
-    origins = None if "sources" in remains.broken else remains.origins()
-    keys = remains.dataset.read("sources", remains.name, ["key"])["key"] if origins else []
-    places = {row["key"]: row for row in origins.to_pylist()} if origins else {}
-    rows = [places[key.as_py()] for key in keys]
-    digests = as_digests(line_digest(row["file"], row["line"], row["key"].encode()) for row in rows)
-    fates = np.full(len(rows), Fate.NEW, np.int8)
+    places = {}
+    if "sources" not in remains.broken and (origins := remains.origins()):
+        places = {row["key"]: (row["file"], row["line"]) for row in origins.to_pylist()}
+    keys = sources.keys(remains.dataset, remains.name) if places else []
+    digests = as_digests(line_digest(*places[key], key.encode()) for key in keys)
+    fates = np.full(len(keys), Fate.NEW, np.int8)
     return write_shard(order, digests, fates, text, remains.other_lines())

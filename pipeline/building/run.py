@@ -85,7 +85,7 @@ def _next_state(
     """Writes its shards. Returns its manifest, and the shards of the lines that this run read."""
     before = workshop.change.before or Manifest({}, {})
     manifest = replace(before, inputs=dict(before.inputs), shards=dict(before.shards))
-    lost = rewrite(workshop, manifest)
+    lost = rewrite(workshop, manifest, reader)
     addition = Addition(workshop, manifest, reader)
     addition.add_unread()
     if losses.still_lost(lost, addition.shards):

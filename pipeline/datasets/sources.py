@@ -1,6 +1,7 @@
 """Gives back the records of a dataset, with no need of its logs."""
 
 import json
+from collections.abc import Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,15 +14,22 @@ ORIGIN_COLUMNS = ["file", "line", "key"]
 
 
 def origins(dataset: Dataset, shard: str, table: str = "lines") -> pa.Table:
-    """The file, line and key of each record. `sources` knows no place but its own."""
-    if table == "sources":
-        keys = dataset.read(table, shard, ["key"])["key"]
-        files = [f"{dataset}/{table}/{shard}.parquet"] * len(keys)
-        return pa.table([files, range(1, len(keys) + 1), keys], ORIGIN_COLUMNS)
+    """The file, line and key of each record, from `lines` or `kernels`."""
     if table == "kernels":
         return dataset.read(table, shard, ORIGIN_COLUMNS)
     lines = dataset.read(table, shard, [*ORIGIN_COLUMNS, "outcome"])
     return lines.filter(pc.field("outcome") == "kept").select(ORIGIN_COLUMNS)
+
+
+def keys(dataset: Dataset, shard: str) -> list[str]:
+    return dataset.read("sources", shard, ["key"])["key"].to_pylist()
+
+
+def traced_origins(dataset: Dataset, shard: str, traced: Mapping[str, tuple[str, int]]) -> pa.Table:
+    """A record that was not `traced` to a log has no place but its row of `sources`."""
+    file = f"{dataset}/sources/{shard}.parquet"
+    rows = [(*traced.get(key, (file, row)), key) for row, key in enumerate(keys(dataset, shard), 1)]
+    return pa.table({name: [row[n] for row in rows] for n, name in enumerate(ORIGIN_COLUMNS)})
 
 
 def kept_pieces(dataset: Dataset, shard: str, places: pa.Table) -> list[Piece]:

@@ -58,7 +58,9 @@ def test_verify_names_each_kind_of_damage(tmp_path, log):
     assert (out / "loops/notes.txt").exists()
 
 
-@pytest.mark.parametrize("tables", [[table] for table in TABLES] + [TABLES], ids=str)
+@pytest.mark.parametrize(
+    "tables", [*([table] for table in TABLES), TABLES, ["kernels", "lines", "rejects"]], ids=str
+)
 def test_any_damage_is_mended_from_the_logs(tmp_path, log, tables):
     for table in tables:
         flip(first(tmp_path, table))
