@@ -1,7 +1,9 @@
 """Writes a shard again from its own tables: with other features, or without its damaged files."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -10,13 +12,19 @@ import pyarrow.compute as pc
 
 from loopcost.pipeline.building.crew import Job
 from loopcost.pipeline.building.duplicates import Fate
-from loopcost.pipeline.building.shards import Packed, Text, as_digests, line_digest
+from loopcost.pipeline.building.recipe import number_of
+from loopcost.pipeline.building.shards import Packed, Place, Text, as_digests, line_digest
 from loopcost.pipeline.building.staging import Written
+from loopcost.pipeline.building.tracing import Traces
+from loopcost.pipeline.building.workshop import Workshop
 from loopcost.pipeline.building.writing import Order, rehearse, write_shard
-from loopcost.pipeline.datasets import sources
+from loopcost.pipeline.datasets import checking, sources
 from loopcost.pipeline.datasets.dataset import Dataset
-from loopcost.pipeline.datasets.manifest import Shard, checksum
+from loopcost.pipeline.datasets.manifest import Input, Manifest, Shard
 from loopcost.pipeline.datasets.schema import table_schema
+from loopcost.pipeline.reading import Reader
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -27,14 +35,23 @@ class Remains:
     name: str
     shard: Shard
     broken: Collection[str]
+    traced: Mapping[str, Place] = field(default_factory=dict)  # by key, if it `lacks_places`
 
     @property
     def stored_bytes(self) -> int:
         return self.shard.files["sources"].size
 
+    @property
+    def lacks_places(self) -> bool:
+        return "lines" in self.broken and "kernels" in self.broken and "sources" not in self.broken
+
     def origins(self) -> pa.Table | None:
-        whole = (table for table in ("lines", "kernels", "sources") if table not in self.broken)
-        return next((sources.origins(self.dataset, self.name, table) for table in whole), None)
+        for table in "lines", "kernels":
+            if table not in self.broken:
+                return sources.origins(self.dataset, self.name, table)
+        if "sources" in self.broken:
+            return None
+        return sources.traced_origins(self.dataset, self.name, self.traced)
 
     def open(self) -> Text:
         if "sources" in self.broken:
@@ -51,40 +68,59 @@ class Remains:
         duplicates = tables["lines"].filter(pc.field("outcome") == "duplicate")
         return {"rejects": rejects, "lines": pa.concat_tables([duplicates, rejected])}
 
-    def job(self, order: Order) -> Job[Written]:
+    def job(self, workshop: Workshop) -> Job[Written]:
+        content = [self.name, self.broken, self.traced]
+        order = workshop.order(number_of(self.name), self.shard.devices, content)
         return Job(partial(_rewrite, order, self), partial(rehearse, order), self)
 
 
-def _rewrite(order: Order, remains: Remains, text: Packed) -> Written:
-    origins = None if "sources" in remains.broken else remains.origins()
-    keys = remains.dataset.read("sources", remains.name, ["key"])["key"] if origins else []
-    places = {row["key"]: row for row in origins.to_pylist()} if origins else {}
-    rows = [places[key.as_py()] for key in keys]
-    digests = as_digests(line_digest(row["file"], row["line"], row["key"].encode()) for row in rows)
-    fates = np.full(len(rows), Fate.NEW, np.int8)
-    return write_shard(order, digests, fates, text, remains.other_lines())
-
-
-def still_lost(
-    lost: Sequence[Remains], dataset: Dataset, added: Mapping[str, Shard]
-) -> list[Remains]:
-    """Those of the shards without `sources` whose records are not all among the `added`."""
-    if not lost:
+def rewrite(workshop: Workshop, manifest: Manifest, reader: Reader) -> list[Remains]:
+    """Replaces damaged and outdated shards. Returns those whose records only logs can give."""
+    remains = _with_traces(_damaged_or_outdated(workshop, manifest), reader)
+    if not remains:
         return []
-    empty = table_schema("lines", ()).empty_table().select(sources.ORIGIN_COLUMNS)
-    found = pa.concat_tables([empty, *(sources.origins(dataset, name) for name in added)])
-    return [each for each in lost if checksum(_among(each, found)) != each.shard.keys]
+    workshop.meter.total += sum(each.stored_bytes for each in remains)
+    workshop.start(len(remains))
+    results = workshop.write(each.job(workshop) for each in remains)
+    successors = {}
+    for old, written in zip(remains, results, strict=True):
+        successors[old.name] = written
+        if written.shard.counts["read"] < old.shard.counts["read"]:  # so read its logs again
+            manifest.inputs |= dict.fromkeys(old.shard.spans, Input())
+    shards = manifest.shards.items()
+    manifest.shards = dict(successors.get(name, (name, shard)) for name, shard in shards)
+    return [each for each in remains if "sources" in each.broken]
 
 
-def _among(remains: Remains, found: pa.Table) -> list[str]:
-    """By key if the shard still has its keys, since a log may have moved. Otherwise by place."""
-    if (origins := remains.origins()) is not None:
-        return found.filter(pc.is_in(found["key"], origins["key"].combine_chunks()))[
-            "key"
-        ].to_pylist()
-    line = pc.field("line")
-    spans = (
-        (pc.field("file") == file) & (line >= first) & (line <= last)
-        for file, (first, last) in remains.shard.spans.items()
-    )
-    return [key for span in spans for key in found.filter(span)["key"].to_pylist()]
+def _damaged_or_outdated(workshop: Workshop, manifest: Manifest) -> list[Remains]:
+    dataset, broken = workshop.dataset, defaultdict[str, list[str]](list)
+    for fault in checking.faults(dataset, manifest, workshop.change.listing):
+        broken[fault.shard].append(fault.table)
+        log.warning("Mending %s/%s/%s.parquet, which %s.", dataset, *fault)
+    return [
+        Remains(dataset, name, shard, broken[name])
+        for name, shard in manifest.shards.items()
+        if workshop.recipe.differs or name in broken
+    ]
+
+
+def _with_traces(remains: list[Remains], reader: Reader) -> list[Remains]:
+    """Without their places, the records would be counted again as duplicates."""
+    logs = {file for each in remains if each.lacks_places for file in each.shard.spans}
+    traces = Traces(reader, logs)
+
+    def traced(each: Remains) -> Remains:
+        keys = sources.keys(each.dataset, each.name)
+        return replace(each, traced=traces.within(each.shard.spans, keys))
+
+    return [traced(each) if each.lacks_places else each for each in remains]
+
+
+def _rewrite(order: Order, remains: Remains, text: Packed) -> Written:
+    places = {}
+    if "sources" not in remains.broken and (origins := remains.origins()):
+        places = {row["key"]: (row["file"], row["line"]) for row in origins.to_pylist()}
+    keys = sources.keys(remains.dataset, remains.name) if places else []
+    digests = as_digests(line_digest(*places[key], key.encode()) for key in keys)
+    fates = np.full(len(keys), Fate.NEW, np.int8)
+    return write_shard(order, digests, fates, text, remains.other_lines())
