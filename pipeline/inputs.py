@@ -19,7 +19,8 @@ import fsspec
 from loopcost.aliases import Inputs, Location, locations
 from loopcost.errors import LoopcostError
 from loopcost.pipeline.local_files import RECORD_FILE
-from loopcost.pipeline.storage import address, details, is_local, is_web, locate, redact
+from loopcost.pipeline.redaction import redact
+from loopcost.pipeline.storage import address, details, is_local, is_web, locate
 
 _BUFFER_BYTES = 256 << 10
 

@@ -14,7 +14,7 @@ from loopcost.models.model import Model
 from loopcost.pipeline import model_files
 from loopcost.pipeline.costing import check_stored
 from loopcost.pipeline.datasets.dataset import Dataset
-from loopcost.pipeline.storage import guard
+from loopcost.pipeline.redaction import guard
 
 
 def granted_threads() -> int:

@@ -25,6 +25,7 @@ import psutil
 
 from loopcost.errors import LoopcostError
 from loopcost.pipeline import storage
+from loopcost.pipeline.redaction import guard
 
 LEASE_SECONDS = 120.0
 RENEWALS = 8  # in that time, so that a few may fail
@@ -115,7 +116,7 @@ class Lease:
     def __exit__(self, *_: object) -> None:
         self._released.set()
         self._renewer.join()
-        with suppress(LoopcostError), storage.guard():  # then it lapses
+        with suppress(LoopcostError), guard():  # then it lapses
             storage.remove(self._filesystem, self.path)
         if self._is_new_folder:
             storage.remove_if_empty(self._filesystem, self._folder)
@@ -168,7 +169,7 @@ class Lease:
 
     def _keep(self) -> None:
         while not self._released.wait(LEASE_SECONDS / RENEWALS):
-            with suppress(LoopcostError), storage.guard():  # `check` tells what came of it
+            with suppress(LoopcostError), guard():  # `check` tells what came of it
                 self._renew()
 
 

@@ -9,6 +9,7 @@ from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
 from loopcost.models.folder import DESCRIPTION, TREES, Read, trees_name
 from loopcost.pipeline import storage
+from loopcost.pipeline.redaction import redact
 from loopcost.pipeline.storage import locate
 
 DEFAULT = "default"  # names the packaged model; a folder of that name is ./default
@@ -17,7 +18,7 @@ CURRENT = "current"  # a file of this name holds the name of a model beside it, 
 
 def name_of(location: Location) -> str:
     """As the user gave it, but without credentials."""
-    return storage.redact(os.fspath(location))
+    return redact(os.fspath(location))
 
 
 def current_name(content: bytes) -> str:

@@ -24,7 +24,8 @@ from loopcost.extractors.frontends.gen import is_assembly
 from loopcost.pipeline.fields import FIELDS
 from loopcost.pipeline.inputs import InputFile, find_files
 from loopcost.pipeline.local_files import MAX_LINE_BYTES
-from loopcost.pipeline.storage import locate, redact
+from loopcost.pipeline.redaction import redact
+from loopcost.pipeline.storage import locate
 from loopcost.pipeline.tuner_logs import tuner_of
 
 PIECE_BYTES = 1 << 20

@@ -3,8 +3,7 @@
 import os
 import re
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from tarfile import TarError
 from typing import IO, Any
@@ -14,22 +13,16 @@ import fsspec
 
 from loopcost.aliases import Location
 from loopcost.errors import LoopcostError
+from loopcost.pipeline.redaction import has_user, redact
 
 _PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial$")
-_USER = re.compile(r"(?<=://)[^/\s]*@|(?<=://)[^/\s:@]+:(?!\d+/)[^\s@]*@")
-_SECRET = re.compile(
-    r"(?<=[?&])([\w-]*(?:auth|credential|key|pass|secret|sig|token)[\w-]*=)[^&\s'\"]*",
-    re.IGNORECASE,
-)
-# Their errors derive from no common class.
-_CLIENTS = ("aiobotocore", "aiohttp", "azure", "botocore", "fsspec", "gcsfs", "google", "paramiko")
 
 
 def locate(location: Location) -> tuple[fsspec.AbstractFileSystem, str]:
     url = os.fspath(location)
     if not url:
         raise LoopcostError("a path is empty: name a file or a folder")
-    if _USER.search(url) and re.search(r"(^|::)s3a?://", url):  # S3's errors would repeat them
+    if has_user(url) and re.search(r"(^|::)s3a?://", url):  # S3's errors would repeat them
         raise LoopcostError(
             f"{redact(url)} was given with credentials: set AWS_ACCESS_KEY_ID and "
             "AWS_SECRET_ACCESS_KEY instead"
@@ -63,23 +56,6 @@ def address(filesystem: fsspec.AbstractFileSystem, path: str) -> str:
     if filesystem.protocol in ("zip", "tar"):  # archives may have members of one name
         return f"{url}::{address(filesystem.of.fs, filesystem.of.path)}"
     return url
-
-
-def redact(text: str) -> str:
-    """Without the passwords and tokens of its URLs."""
-    return _SECRET.sub(r"\1***", _USER.sub("", text))
-
-
-@contextmanager
-def guard() -> Iterator[None]:
-    """Turns a failure of storage into a `LoopcostError`."""
-    try:
-        yield
-    except Exception as error:
-        is_a_clients = type(error).__module__.startswith(_CLIENTS)
-        if is_a_clients or isinstance(error, OSError | BadZipFile | TarError):
-            raise LoopcostError(redact(f"the storage failed: {error}")) from None
-        raise
 
 
 def publish(filesystem: fsspec.AbstractFileSystem, path: str, content: Any) -> None:

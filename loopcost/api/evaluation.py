@@ -24,7 +24,7 @@ def evaluate(
     """
     from loopcost.pipeline import evaluating
     from loopcost.pipeline.datasets.dataset import Dataset
-    from loopcost.pipeline.storage import guard
+    from loopcost.pipeline.redaction import guard
 
     with guard():
         source = Dataset.at(dataset)

@@ -36,7 +36,7 @@ def train(
     from loopcost.pipeline import training
     from loopcost.pipeline.clusters import Cluster
     from loopcost.pipeline.datasets.dataset import Dataset
-    from loopcost.pipeline.storage import guard
+    from loopcost.pipeline.redaction import guard
 
     job = training.Job(
         Dataset.at(dataset), listed(features), recipe, parent, hold_out, test_fraction, seed
@@ -65,7 +65,7 @@ def cross_validate(
     from loopcost.pipeline import training
     from loopcost.pipeline.clusters import Cluster
     from loopcost.pipeline.datasets.dataset import Dataset
-    from loopcost.pipeline.storage import guard
+    from loopcost.pipeline.redaction import guard
 
     job = training.Job(
         Dataset.at(dataset), listed(features), recipe, parent, hold_out, test_fraction, seed
@@ -93,7 +93,7 @@ def predict(
 
     from loopcost.pipeline.predicting import Scorer
     from loopcost.pipeline.reading import Reader
-    from loopcost.pipeline.storage import guard
+    from loopcost.pipeline.redaction import guard
 
     with guard():
         reader = Reader.of(inputs, device, sizes, scopes)

@@ -21,6 +21,7 @@ from loopcost.cli import (
 )
 from loopcost.cli.display import LOG_LINES
 from loopcost.errors import BadJob, LoopcostError, TooManyRejects
+from loopcost.pipeline.redaction import guard
 
 EXIT_CODES: dict[type[LoopcostError], int] = {BadJob: 2, TooManyRejects: 3}
 
@@ -61,17 +62,8 @@ def main() -> None:
     logger.setLevel(logging.INFO)
     logger.propagate = False
     try:
-        _run_command()
+        with guard():
+            app(prog_name="loopcost")
     except LoopcostError as error:
         logger.error("error: %s", error)
         sys.exit(EXIT_CODES.get(type(error), 1))
-
-
-def _run_command() -> None:
-    try:
-        app(prog_name="loopcost")
-    except Exception:
-        from loopcost.pipeline.storage import guard  # late, so that --help loads no fsspec
-
-        with guard():
-            raise

@@ -10,6 +10,7 @@ from datetime import datetime
 import typer
 
 from loopcost.aliases import Progress
+from loopcost.pipeline.redaction import redact
 
 LINE_SECONDS = 30  # between two lines of progress
 
@@ -80,8 +81,6 @@ class LogLines(logging.Handler):
     is_dated = False
 
     def emit(self, record: logging.LogRecord) -> None:
-        from loopcost.pipeline.storage import redact
-
         text = redact(self.format(record))
         if self.is_dated:
             moment = datetime.fromtimestamp(record.created).astimezone().isoformat("T", "seconds")

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from loopcost.errors import LoopcostError
-from loopcost.pipeline import storage
 from loopcost.pipeline.building.isolation import Probe, survive
 from loopcost.pipeline.building.shards import Packed, PackedText, Text
 from loopcost.pipeline.clusters import Cluster, Pool, Task, WorkerDied
 from loopcost.pipeline.compiling import ensure_compiled
+from loopcost.pipeline.redaction import guard
 
 T = TypeVar("T")
 
@@ -80,5 +80,5 @@ class Crew:
 
 
 def guarded(function: Callable[..., T], *arguments: Any) -> T:
-    with storage.guard():
+    with guard():
         return function(*arguments)

@@ -15,10 +15,10 @@ from multiprocessing import get_context
 from typing import Any, TypeVar
 
 from loopcost.errors import LoopcostError
-from loopcost.pipeline import storage
 from loopcost.pipeline.building.shards import Packed, Place, Text
 from loopcost.pipeline.compiling import ensure_compiled
 from loopcost.pipeline.reading import Piece
+from loopcost.pipeline.redaction import guard
 
 T = TypeVar("T")
 
@@ -50,7 +50,7 @@ def _survive(task: Callable[[Packed], T], probe: Probe, text: Text) -> tuple[T, 
     if len(fatal) == len(lines) >= TOO_MANY_TO_BLAME:
         raise LoopcostError(f"no record of {lines[0].file} can be read: {fatal.popitem()[1]}")
     try:
-        with storage.guard():
+        with guard():
             return _in_a_fork(task, text.without(fatal)), fatal
     except (BrokenProcessPool, MemoryError):
         raise LoopcostError(_NO_CULPRIT) from None

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from loopcost.pipeline import storage
 from loopcost.pipeline.building.recipe import Recipe
 from loopcost.pipeline.building.run import Options
 from loopcost.pipeline.building.unread import Unread
 from loopcost.pipeline.datasets import checking
 from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.reading import Reader
+from loopcost.pipeline.redaction import guard
 
 
 class Preview(NamedTuple):
@@ -18,7 +18,7 @@ class Preview(NamedTuple):
 
 
 def preview(reader: Reader, dataset: Dataset, options: Options) -> Preview:
-    with storage.guard():
+    with guard():
         before = checking.last_manifest(dataset)[0] if dataset.exists() else None
         lines: dict[str, int] = {}
         for piece in Unread(reader, dict(before.inputs) if before else {}, lambda _: None).pieces():

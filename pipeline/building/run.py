@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from loopcost.aliases import Location, Progress
 from loopcost.errors import LoopcostError
-from loopcost.pipeline import storage
 from loopcost.pipeline.building import losses
 from loopcost.pipeline.building.adding import Addition
 from loopcost.pipeline.building.change import Change
@@ -24,6 +23,7 @@ from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.datasets.manifest import Manifest, Shard, total
 from loopcost.pipeline.lease import Lease
 from loopcost.pipeline.reading import Reader
+from loopcost.pipeline.redaction import guard
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Built(NamedTuple):
 
 def build(reader: Reader, dataset: Dataset, options: Options, progress: Progress) -> Built:
     """`progress` is told the bytes done and in all. The reader's `failures` are left to judge."""
-    with storage.guard(), ExitStack() as stack:
+    with guard(), ExitStack() as stack:
         if dataset.filesystem.isfile(dataset.root):
             raise LoopcostError(f"{dataset} is a file, but a dataset is a folder: choose another")
         reader.files = checking.without_own_files(dataset, reader.files)

@@ -14,6 +14,7 @@ from loopcost.models.outcomes import COLUMNS as OUTCOME_COLUMNS
 from loopcost.models.outcomes import Outcomes
 from loopcost.pipeline import storage
 from loopcost.pipeline.datasets.manifest import Damaged, Manifest
+from loopcost.pipeline.redaction import redact
 
 MANIFEST = "manifest.json"
 SPARE = "manifest.spare.json"
@@ -75,7 +76,7 @@ class Dataset:
                 return self._read_moved(table, shard, columns)
             raise Damaged(f"{shown} is missing: {MEND}") from None
         except (OSError, ValueError, pa.ArrowException) as error:
-            cause = storage.redact(str(error))
+            cause = redact(str(error))
             raise Damaged(f"{shown} cannot be read ({cause}). If it is damaged, {MEND}") from None
 
     def _read_moved(self, table: str, shard: str, columns: Sequence[str] | None) -> pa.Table:

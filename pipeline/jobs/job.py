@@ -20,6 +20,7 @@ from loopcost.pipeline.clusters import Cluster
 from loopcost.pipeline.devices import Catalogue
 from loopcost.pipeline.hold_outs import parse_hold_out
 from loopcost.pipeline.jobs import keys
+from loopcost.pipeline.redaction import redact
 
 MAX_REJECT_FRACTION = 0.05
 MAX_BYTES = 1 << 20
@@ -74,7 +75,7 @@ def blaming(place: str) -> Iterator[None]:
     try:
         yield
     except LoopcostError as error:
-        raise BadJob(storage.redact(f"{place} {error}")) from None
+        raise BadJob(redact(f"{place} {error}")) from None
 
 
 def _document(location: Location) -> dict[str, Any]:

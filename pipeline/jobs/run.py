@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from typing import Any
 
 from loopcost.errors import BadJob, LoopcostError, TooLittleData, TooManyRejects
-from loopcost.pipeline import storage
 from loopcost.pipeline.building.run import build
 from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.jobs.history import History, State
@@ -17,6 +16,7 @@ from loopcost.pipeline.jobs.steps import fingerprint, options_for, reader_for
 from loopcost.pipeline.jobs.summaries import REPORT, SUMMARY, Status, Summary
 from loopcost.pipeline.lease import Lease
 from loopcost.pipeline.model_files import CURRENT
+from loopcost.pipeline.redaction import guard
 
 StepProgress = Callable[[str, int, int], None]
 
@@ -28,7 +28,7 @@ def run(job: Job, progress: StepProgress) -> dict[str, Any]:
     with Lease(history.filesystem, history.folder, job.lock_wait_seconds) as lease:
         this = _Run(job, history, lease, progress)
         try:
-            with storage.guard(), this.summary.collecting_warnings():
+            with guard(), this.summary.collecting_warnings():
                 state = this.work()
                 this.finish(state)
         except BadJob:
@@ -96,7 +96,7 @@ class _Run:
     def record_failure(self, error: BaseException) -> None:
         self.summary.conclude(Status.FAILED, _cause_of(error))
         try:
-            with storage.guard():
+            with guard():
                 self._write_summary()
         except LoopcostError as further:
             log.warning("This run leaves no summary: %s", further)

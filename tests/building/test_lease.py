@@ -10,7 +10,8 @@ import pytest
 from loopcost import LoopcostError
 from loopcost.pipeline import lease
 from loopcost.pipeline.lease import Busy, Lease
-from loopcost.pipeline.storage import locate, redact
+from loopcost.pipeline.redaction import redact
+from loopcost.pipeline.storage import locate
 
 HOLD = """
 import sys

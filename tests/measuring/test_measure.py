@@ -35,6 +35,10 @@ ABSENT = [
 ]
 
 
+def measuring_children():
+    return [child for child in psutil.Process().children() if "moto.server" not in child.cmdline()]
+
+
 def test_each_failure_is_a_record_with_its_reason(pocl, tmp_path):
     jobs = [
         job(0, "y[i] = ;"),
@@ -59,14 +63,14 @@ def test_each_failure_is_a_record_with_its_reason(pocl, tmp_path):
     assert len(good["runtimes"]) >= 3 and to_record(good).timestamp
     assert good["meta"]["mine"] == 1 and good["meta"]["measurement"]["sampled_for"] == "a100"
     assert counts["noisy"] == sum(r["meta"]["measurement"]["noisy"] for r in results[5:])
-    assert not psutil.Process().children()
+    assert measuring_children() == []
 
 
 def test_a_hang_is_a_failed_record(pocl, tmp_path):
     source, out = write_lines(tmp_path / "in.jsonl", [job(0, HANG)]), tmp_path / "out.jsonl"
     loopcost.measure(source, out, device=pocl, timeout=1)
     assert read(out)[0]["error"] == "timeout: no result in 1 s"
-    assert not psutil.Process().children()
+    assert measuring_children() == []
 
 
 def test_a_bare_machine_measures_and_bad_lines_cost_only_themselves(pocl, tmp_path):
