@@ -1,5 +1,6 @@
 """Two million records, and what limits far more: `python -m benchmarks.scale SHARED [PART...]`."""
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -8,7 +9,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.corpus import write_copies
 from benchmarks.processes import disk_bytes, loopcost
 from benchmarks.scheduling import task_ms
-from loopcost import info
+from loopcost import build, info
 from loopcost.pipeline.building.duplicates import Ledger
 from loopcost.pipeline.building.shards import identify, pack
 from loopcost.pipeline.building.unread import Unread
@@ -28,7 +29,7 @@ def millions(corpus: Path, scratch: Path) -> None:
 
 
 def driver(corpus: Path, scratch: Path) -> None:
-    """The work that only the driver does, without the workers' or Dask's."""
+    """What a shard costs the one process that every shard goes through."""
     start = time.process_time()
     pieces = Unread(Reader.of(corpus), {}, lambda _: None).pieces()
     texts = [text.packed() for text in pack(pieces, is_first_build=False)]
@@ -42,6 +43,11 @@ def driver(corpus: Path, scratch: Path) -> None:
     print(f"The driver reads, cuts and packs one in {1e3 * reading / len(texts):.0f} ms of CPU,")
     print(f"and settles its duplicates in {1e3 * judging / len(texts):.1f} ms")
     print(f"Dask takes {task_ms():.1f} ms for each of its two tasks")
+    logs, before = write_copies(corpus, 3, scratch / "logs"), os.times()
+    kept = build(logs, scratch / "dataset", workers=2)["kept"]
+    spent = [after - start for after, start in zip(os.times(), before, strict=True)]
+    own, workers = (1e3 * sum(its) / kept * records / len(texts) for its in (spent[:2], spent[2:4]))
+    print(f"In a build, a shard takes the driver {own:.0f} ms in all, and workers {workers:.0f} ms")
 
 
 if __name__ == "__main__":
