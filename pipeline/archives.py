@@ -49,6 +49,11 @@ def packed(text: bytes, codec: Codec) -> bytes:
     return codec.compress(text) if codec else text
 
 
+def is_cut_off(error: BaseException) -> bool:
+    """Of a codec's error. The second test is for a gzip member that is cut after one byte."""
+    return isinstance(error, EOFError) or str(error).endswith(r"(b'\x1f')")
+
+
 @contextmanager
 def unpacked(stored: IO[bytes], codec: Codec) -> Iterator[IO[bytes]]:
     if codec is None:
@@ -60,8 +65,7 @@ def unpacked(stored: IO[bytes], codec: Codec) -> Iterator[IO[bytes]]:
         with codec.open(stored, "rb") as stream:
             yield stream
     except damage as error:
-        # The second is how gzip tells of a member that is cut after one byte.
-        if isinstance(error, EOFError) or str(error).endswith(r"(b'\x1f')"):
+        if is_cut_off(error):
             raise CutOff("the archive is cut off") from None
         raise Damaged(f"the archive is damaged ({error})") from None
 

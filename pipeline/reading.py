@@ -21,6 +21,7 @@ from fsspec.utils import infer_compression
 from loopcost.aliases import Inputs, Location, Progress, no_progress
 from loopcost.errors import LoopcostError
 from loopcost.extractors.frontends.gen import is_assembly
+from loopcost.pipeline.archives import CutOff, Damaged, is_cut_off
 from loopcost.pipeline.fields import FIELDS
 from loopcost.pipeline.inputs import InputFile, find_files
 from loopcost.pipeline.local_files import MAX_LINE_BYTES
@@ -81,7 +82,7 @@ class Reader:
     defaults: Defaults = field(default_factory=dict)
     progress: Progress = field(default=no_progress, kw_only=True)  # of `parsing.stream`
     any_device: bool = False
-    failures: list[str] = field(default_factory=list, init=False)
+    failures: list[LoopcostError] = field(default_factory=list, init=False)
     empty: list[str] = field(default_factory=list, init=False)
 
     @classmethod
@@ -119,10 +120,10 @@ class Reader:
                 if has_text:
                     yield piece
         except LoopcostError as error:
-            self.failures.append(str(error))
+            self.failures.append(error.with_traceback(None))  # its frames hold lines
         except OSError as error:
             cause = error.strerror or redact(str(error))
-            self.failures.append(f"{file.name} cannot be read: {cause}")
+            self.failures.append(LoopcostError(f"{file.name} cannot be read: {cause}"))
         else:
             self.empty += [] if has_text else [file.name]
 
@@ -142,7 +143,7 @@ class Reader:
     def finish(self, outcome: str = "") -> None:
         """Raise if any file was not read to its end. `outcome` tells what became of the rest."""
         if self.failures:
-            raise LoopcostError("\n".join([*self.failures, outcome]).strip())
+            raise LoopcostError("\n".join([*map(str, self.failures), outcome]).strip())
 
     def _read(self, file: InputFile) -> Iterator[Piece]:
         if (compression := infer_compression(file.basename)) == "zip":
@@ -173,12 +174,14 @@ class Reader:
                     yield _TOO_LONG
                 number += 1
         except (EOFError, BadGzipFile, LZMAError, zlib.error, zstd.ZstdError) as error:
-            cause = "cut off" if isinstance(error, EOFError) else f"damaged ({error})"
-            self.failures.append(
+            is_cut = is_cut_off(error)
+            cause = "cut off" if is_cut else f"damaged ({error})"
+            message = (
                 f"{file.name} is {cause} at line {number}, and nothing after that can be read: "
                 "get a complete copy and run this again"
             )
-            yield CUT_OFF if isinstance(error, EOFError) else f"the file is {cause}"
+            self.failures.append(CutOff(message) if is_cut else Damaged(message))
+            yield CUT_OFF if is_cut else f"the file is {cause}"
 
     def _as_record(self, file: InputFile, lines: Iterator[bytes | str]) -> bytes | str:
         text = bytearray()

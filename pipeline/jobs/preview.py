@@ -29,7 +29,7 @@ def preview(job: Job) -> dict[str, Any]:
         "current": history.current(),
         "cluster": job.cluster.describe(),
         "files": len(reader.files),
-        "unreadable": reader.failures,
+        "unreadable": list(map(str, reader.failures)),
         **build._asdict(),
         "refusal": str(judgement) if is_refused else None,
         "trains": bool(build.unread_lines or build.recomputes or is_behind) and not is_refused,

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from loopcost.errors import BadJob, LoopcostError, TooLittleData, TooManyRejects
+from loopcost.pipeline.archives import CutOff
 from loopcost.pipeline.building.run import build
 from loopcost.pipeline.datasets.dataset import Dataset
 from loopcost.pipeline.jobs.history import History, State
@@ -116,7 +117,7 @@ class _Run:
         for failure in reader.failures:
             log.warning("%s", failure)
         # An archive that is cut off may still be being written.
-        self._unreadable = [each for each in reader.failures if " is cut off at line " not in each]
+        self._unreadable = [str(each) for each in reader.failures if not isinstance(each, CutOff)]
         return counts
 
     def _learn(self) -> None:

@@ -113,6 +113,16 @@ def test_an_unreadable_log_fails_the_run_but_holds_back_no_model(site, records):
     assert "b.jsonl.gz is cut off" in site.run()["warnings"][-1]  # it may be still being written
 
 
+def test_only_an_archive_that_is_cut_off_may_still_be_being_written(site, records):
+    lines = "".join(json.dumps(one) + "\n" for one in records["more"]).encode()
+    site.log.with_name("b.jsonl.gz").write_bytes(gzip.compress(lines) + b"\x1f")  # a second member
+    assert site.run()["lines"]["rejected"] == 0
+    site.log.with_name("c is cut off at line 1.jsonl.gz").write_bytes(b"not an archive")
+    site.configure(build="max_reject_fraction = 1")
+    with pytest.raises(loopcost.LoopcostError, match="is damaged"):
+        site.run()
+
+
 def test_a_lost_state_or_dataset_costs_one_more_training(site, records):
     site.run()
     (site.models / "state.json").write_text('{"version": 1, "judged": 3}')
