@@ -15,3 +15,8 @@ class BadJob(LoopcostError):
 
 class TooManyRejects(LoopcostError):
     """More of a job's lines were rejected than it allows, and no model was trained."""
+
+
+def installing(extra: str) -> str:
+    """By path, since a package of this name in a registry would be someone else's."""
+    return f"pip install '/path/to/loopcost[{extra}]'"

@@ -4,6 +4,7 @@ import os
 import re
 import uuid
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from tarfile import TarError
 from typing import IO, Any
@@ -12,7 +13,7 @@ from zipfile import BadZipFile
 import fsspec
 
 from loopcost.aliases import Location
-from loopcost.errors import LoopcostError
+from loopcost.errors import LoopcostError, installing
 from loopcost.pipeline.redaction import has_user, redact
 
 _PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial$")
@@ -22,11 +23,8 @@ def locate(location: Location) -> tuple[fsspec.AbstractFileSystem, str]:
     url = os.fspath(location)
     if not url:
         raise LoopcostError("a path is empty: name a file or a folder")
-    if has_user(url) and re.search(r"(^|::)s3a?://", url):  # S3's errors would repeat them
-        raise LoopcostError(
-            f"{redact(url)} was given with credentials: set AWS_ACCESS_KEY_ID and "
-            "AWS_SECRET_ACCESS_KEY instead"
-        )
+    if re.search(r"(^|::)s3a?://", url):
+        _check_s3(url)
     try:
         filesystem, path = fsspec.url_to_fs(url)
         if _is_object_store(filesystem):  # it would deny a file that another process has written
@@ -34,6 +32,16 @@ def locate(location: Location) -> tuple[fsspec.AbstractFileSystem, str]:
     except (ImportError, ValueError, BadZipFile, TarError) as error:
         raise LoopcostError(redact(f"cannot open {url}: {error}")) from error
     return filesystem, path
+
+
+def _check_s3(url: str) -> None:
+    if has_user(url):  # S3's errors would repeat them
+        raise LoopcostError(
+            f"{redact(url)} was given with credentials: set AWS_ACCESS_KEY_ID and "
+            "AWS_SECRET_ACCESS_KEY instead"
+        )
+    if find_spec("s3fs") is None:
+        raise LoopcostError(f"{redact(url)} needs s3fs: {installing('s3')}")
 
 
 def is_local(filesystem: fsspec.AbstractFileSystem) -> bool:

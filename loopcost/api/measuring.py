@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from loopcost.aliases import Inputs, Location, Progress, locations, no_progress
-from loopcost.errors import LoopcostError
+from loopcost.errors import LoopcostError, installing
 
 TIMEOUT_SECONDS = 30.0
 
@@ -29,7 +29,7 @@ def sample(
     the device's own. Returns how many were `written`, and how many were `present` already.
     """
     if find_spec("tvm") is None:
-        raise LoopcostError("sample needs TVM: install loopcost with its extra, as loopcost[tvm]")
+        raise LoopcostError(f"sample needs TVM: {installing('tvm')}")
     from loopcost.pipeline.devices import Catalogue
     from loopcost.pipeline.local_files import local
     from loopcost.pipeline.sampling import run

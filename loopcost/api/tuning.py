@@ -12,7 +12,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from loopcost.aliases import Location
-from loopcost.errors import LoopcostError
+from loopcost.errors import LoopcostError, installing
 
 if TYPE_CHECKING:
     import numpy as np
@@ -79,9 +79,7 @@ def meta_schedule_cost_model(
     try:
         from loopcost.pipeline.tuning.meta_schedule import CostModel
     except ModuleNotFoundError as error:
-        raise LoopcostError(
-            f"{error}: this needs today's TVM, from loopcost's tvm extra"
-        ) from error
+        raise LoopcostError(f"{error}. This needs today's TVM: {installing('tvm')}") from error
     return CostModel(partial(_start, device_files=device_files, records=records), model, device)
 
 

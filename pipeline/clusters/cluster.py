@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
+from loopcost.errors import installing
 from loopcost.pipeline.clusters import values
 from loopcost.pipeline.clusters.pool import Pool, ThisProcess
 from loopcost.pipeline.clusters.queues import DEFAULT_WORKERS, OPTIONS, QUEUES, quoted_options
@@ -83,6 +85,8 @@ class Cluster:
         if self.workers == 0:
             raise BadSetting("workers cannot be 0 with a queue: 0 stays in this process")
         quoted_options(queue, self.options)
+        if find_spec("dask_jobqueue") is None:
+            raise BadSetting(f"queue needs dask-jobqueue: {installing('queues')}")
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any], folder: Path = Path()) -> Self:

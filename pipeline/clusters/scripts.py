@@ -10,7 +10,6 @@ from functools import cache
 from typing import Any
 from unittest import mock
 
-from loopcost.errors import LoopcostError
 from loopcost.pipeline.clusters.environment import WORKER_ENVIRONMENT
 from loopcost.pipeline.clusters.queues import QUEUES, quoted_options
 from loopcost.pipeline.clusters.values import directive_word
@@ -22,10 +21,7 @@ _SECRET = re.compile(r"(?i)secret|token|passw|pwd|_pass|credential|key|auth|sig=
 
 def make_job(queue: str, options: Mapping[str, Any], scheduler: str, name: str) -> Any:
     """A job of dask-jobqueue, not yet submitted."""
-    try:
-        job_class = _job_class(queue)
-    except ImportError as error:
-        raise LoopcostError(f"{queue} needs dask-jobqueue: install the extra `queues`") from error
+    job_class = _job_class(queue)
     logging.getLogger("dask_jobqueue").setLevel(logging.ERROR)  # it logs scripts, secrets and all
     arguments = _arguments(queue, quoted_options(queue, options))
     if "://127." in scheduler and "interface" not in options:  # or workers listen everywhere

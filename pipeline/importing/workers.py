@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from loopcost.errors import LoopcostError
+from loopcost.errors import LoopcostError, installing
 from loopcost.pipeline.children import Child, Death, Message
 from loopcost.pipeline.importing.entries import Skip, digest_of
 from loopcost.pipeline.importing.standalone import replay
@@ -115,7 +115,7 @@ class Pool:
         if "no_tvm" in greeting:
             raise LoopcostError(
                 f"{python} cannot import TVM ({greeting['no_tvm']}): pass --python with the TVM "
-                "that wrote the logs. For today's, install loopcost[tvm]; AutoTVM and Ansor need "
+                f"that wrote the logs. For today's, {installing('tvm')}; AutoTVM and Ansor need "
                 "an older one, such as 0.17 (see docs/import.md)"
             )
         return process, greeting

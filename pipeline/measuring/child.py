@@ -12,6 +12,7 @@ import threading
 from dataclasses import asdict
 from typing import IO, Any
 
+from loopcost.errors import installing
 from loopcost.pipeline.children import MARK
 from loopcost.pipeline.measuring.program import Program
 from loopcost.pipeline.measuring.trial import attempt
@@ -38,7 +39,7 @@ def _serve(replies: IO[str], backend_name: str, index: str) -> None:
             return answer(devices=list(map(asdict, backend.devices())))
         driver = backend.Driver(int(index))
     except ModuleNotFoundError as error:
-        return answer(problem=f"{error.name} is not installed (extra `{backend_name}`)")
+        return answer(problem=f"{error.name} is not installed: {installing(backend_name)}")
     except Exception as error:
         return answer(problem=f"{' '.join(str(error).split()):.300}")
     answer()

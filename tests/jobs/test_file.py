@@ -1,4 +1,5 @@
 import re
+import sys
 
 import pytest
 
@@ -62,6 +63,24 @@ def test_a_wrong_file_is_refused_before_any_work(tmp_path, text, message):
     job = job_in(tmp_path, text)
     with pytest.raises(loopcost.BadJob, match=f"^{re.escape(str(job))}: .*{message}"):
         loopcost.run(job)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["job.toml", "logs"]
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+@pytest.mark.parametrize(
+    ("text", "module", "extra"),
+    [
+        ('[cluster]\nqueue = "slurm"', "dask_jobqueue", "queues"),
+        ('models = "s3://bucket/models"', "s3fs", "s3"),
+    ],
+)
+def test_a_missing_extra_is_named_before_any_work(
+    tmp_path, monkeypatch, text, module, extra, dry_run
+):
+    monkeypatch.setitem(sys.modules, module, None)
+    write_lines(tmp_path / "logs/a.jsonl", [record()])
+    with pytest.raises(loopcost.BadJob, match=rf"pip install '/path/to/loopcost\[{extra}\]'$"):
+        loopcost.run(job_in(tmp_path, INPUTS + text), dry_run=dry_run)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["job.toml", "logs"]
 
 

@@ -101,7 +101,7 @@ def test_a_bare_machine_measures_and_bad_lines_cost_only_themselves(pocl, tmp_pa
         assert f"{source}:{place}" in done.stderr
     assert "PoCL" in run("measure", "--list-devices", **bare).stdout
     arguments = "sample", "relu[1,1]", "--device", "a100", "--count", 1, "--out", out
-    assert "loopcost[tvm]" in run(*arguments, status=1, **bare).stderr
+    assert "/path/to/loopcost[tvm]" in run(*arguments, status=1, **bare).stderr
 
 
 def wait_for(condition):
