@@ -3,6 +3,7 @@
 import csv
 import json
 from collections import defaultdict
+from importlib import metadata
 
 import fsspec
 import pytest
@@ -67,6 +68,16 @@ def test_results_go_to_stdout_and_progress_to_stderr(tmp_path, command):
     done = run(*ANSWERING[command], write_lines(tmp_path / "a.jsonl", map(record, range(3))))
     assert ids(done.stdout, command) == ["r0", "r1", "r2"]
     assert done.stderr.count("100%") == 1
+
+
+def test_the_version_is_shown():
+    assert run("--version").stdout == f"loopcost {metadata.version('loopcost')}\n"
+
+
+def test_build_prints_its_counts_as_json(tmp_path):
+    log = write_lines(tmp_path / "a.jsonl", [record(), record()])
+    done = invoke("build", log, "--out", tmp_path / "dataset", "--workers", 0, "--json")
+    assert json.loads(done.stdout) == {"read": 2, "kept": 1, "duplicates": 1, "rejected": 0}
 
 
 def test_evaluate_shows_progress(model, dataset):

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -51,6 +52,23 @@ for command in (
 ):
     app.command()(command)
 app.command("import")(importing.import_logs)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib import metadata
+
+        typer.echo(f"loopcost {metadata.version('loopcost')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Their callbacks do the work."""
 
 
 def main() -> None:

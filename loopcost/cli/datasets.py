@@ -19,7 +19,7 @@ def build(
         typer.Argument(
             metavar="INPUT",
             help="Files, folders, globs or URLs of records or bare IR. "
-            "None is needed to mend a dataset or to add features to it.",
+            "Leave it out to only mend a dataset or add features to it.",
         ),
     ] = None,
     workers: Annotated[
@@ -48,8 +48,9 @@ def build(
         bool,
         typer.Option("--drop-lost", help="Give up the records of damaged files that INPUT lacks."),
     ] = False,
+    as_json: options.Json = False,
 ) -> None:
-    """Turn records into a Parquet dataset, or add them to one and mend it."""
+    """Turn records into a Parquet dataset. If it exists, they are added and damage is mended."""
     with progress_bar("Building") as progress:
         counts = datasets.build(
             inputs or (),
@@ -64,11 +65,14 @@ def build(
             drop_lost=drop_lost,
             progress=progress,
         )
-    _print_counts(counts)
+    if as_json:
+        typer.echo(json.dumps(counts, indent=1))
+    else:
+        _print_counts(counts)
 
 
 def info(dataset: options.Dataset, as_json: options.Json = False) -> None:
-    """Show a dataset's counts, and what it holds by device and operator."""
+    """Show a dataset's counts, also by device and operator."""
     summary = datasets.info(dataset)
     if as_json:
         typer.echo(json.dumps(summary, indent=1))
@@ -80,7 +84,7 @@ def info(dataset: options.Dataset, as_json: options.Json = False) -> None:
 
 
 def verify(dataset: options.Dataset, as_json: options.Json = False) -> None:
-    """Check a dataset against its manifest, and name what is damaged."""
+    """Check a dataset against its manifest. Damage is named, and the exit code is then 1."""
     with progress_bar("Checking") as progress:
         result = datasets.verify(dataset, progress=progress)
     sound = f"all {result['files']:,} files are as the manifest says"

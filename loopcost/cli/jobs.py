@@ -29,7 +29,9 @@ def run(
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Build, train, evaluate, and promote the model if it is no worse than the current one.
+    """Build, train, evaluate and promote, as a job file says.
+
+    The model is promoted only if it is no worse than the current one.
 
     Exit codes: 0 success, 1 a failed run, 2 a wrong job file, 3 too many rejects.
     """
