@@ -1,6 +1,7 @@
 """A cluster's settings, checked before any work."""
 
 import math
+import posixpath
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -23,7 +24,7 @@ _MEANT = {
     "scheduler": ("address", "url"),
     "workers": ("jobs", "n_workers"),
     "cores": ("processes", "cpus", "threads"),
-    "wait_seconds": ("timeout", "deadline"),
+    "wait_seconds": ("timeout", "deadline", "worker_timeout", "worker_deadline"),
     "host": ("scheduler_options",),
     "environment": ("env", "env_extra"),
     "modules": ("job_script_prologue", "prologue", "setup"),
@@ -97,7 +98,7 @@ class Cluster:
         for key in ("log_directory", "python"):
             path = options.get(key)
             if path and isinstance(path, str) and (key != "python" or "/" in path):
-                options[key] = str(folder.absolute() / Path(path).expanduser())
+                options[key] = str(folder.absolute() / posixpath.expanduser(path))
         try:
             return cls(**{key: table[key] for key in _FIELDS if key in table}, options=options)
         except BadSetting as error:

@@ -47,6 +47,8 @@ def _directive(key: str, text: str) -> str:
         raise BadSetting(f'{key} must have one option in each entry, as in ["--qos=low", "-N 1"]')
     if re.match(r"--wr|-E", words[0]):  # Slurm's --wrap, and LSF's commands around a job
         raise BadSetting(f"{key} cannot hold an option that runs a command")
+    if re.match(r"--[\w-]+=", words[0]):  # all the rest is its value
+        words = [" ".join(words)]
     return " ".join(values.directive_word(key, word) for word in words)
 
 

@@ -13,6 +13,7 @@ from unittest import mock
 from loopcost.pipeline.clusters.environment import WORKER_ENVIRONMENT
 from loopcost.pipeline.clusters.queues import QUEUES, quoted_options
 from loopcost.pipeline.clusters.values import directive_word
+from loopcost.pipeline.redaction import redact
 
 GB_PER_CORE = 2
 
@@ -42,7 +43,7 @@ def shown_script(queue: str, options: Mapping[str, Any]) -> str:
         for name, value in options.get("environment", {}).items()
     }
     shown = {**options, "environment": environment}
-    return make_job(queue, shown, "tcp://SCHEDULER:PORT", "loopcost-0").job_script()
+    return redact(make_job(queue, shown, "tcp://SCHEDULER:PORT", "loopcost-0").job_script())
 
 
 def _arguments(queue: str, quoted: dict[str, Any]) -> dict[str, Any]:

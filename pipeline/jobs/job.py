@@ -99,7 +99,7 @@ def _folder_of(location: Location) -> str:
     """A link to the file is not followed: a Kubernetes ConfigMap's leads to a passing folder."""
     if _is_url(str(location)):
         return str(location).partition("?")[0].rpartition("/")[0].removeprefix("file://")
-    return str(Path(location).expanduser().parent.resolve())
+    return str(Path(posixpath.expanduser(location)).parent.resolve())
 
 
 def _is_url(path: str) -> bool:

@@ -87,6 +87,7 @@ _MEANT = {
     "models": ("out", "output"),
     "max_reject_fraction": ("threshold", "rejects", "reject_threshold", "max_rejects"),
     "cluster": ("slurm", "dask"),
+    "wait_seconds": ("deadline", "timeout"),
 }
 
 
@@ -137,6 +138,8 @@ def _unknown(table: str, key: str) -> BadJob:
     if homes := _homes(key):
         return BadJob(f"{_full(table, key)} is in the wrong place: move it {homes}")
     meant = {other: valid for valid, others in _MEANT.items() for other in others}
+    if table == "build":
+        meant |= dict.fromkeys(_MEANT["models"], "dataset")
     anywhere = [valid for keys in _KEYS.values() for valid in keys]
     nearest, *_ = (
         *([meant[key]] if key in meant else []),

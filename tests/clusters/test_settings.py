@@ -100,12 +100,18 @@ def test_a_script_shows_no_secret_and_makes_no_folder(queue, tmp_path, caplog):
     caplog.set_level(logging.DEBUG)
     secrets = {"AWS_SECRET_ACCESS_KEY": "hunter2", "PROXY": "http://me:hunter2@127.0.0.1"}
     table = {"queue": queue, "environment": secrets | {"A": "b"}, "log_directory": "logs"}
+    table["worker_extra_args"] = ["--contact-address", "tcp://me:hunter2@127.0.0.1:1"]
     cluster = Cluster.from_table(table | {"modules": ["python/3.11"], "cores": 4}, tmp_path)
     script = cluster.script()
     for part in (f"{tmp_path}/logs/", "module load python/3.11", "A=b", "--nthreads 1 "):
         assert part in script
     assert "hunter2" not in f"{script} {cluster} {cluster.describe()} {caplog.text}"
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_directives_value_with_spaces_stays_one_word():
+    cluster = Cluster(queue="slurm", options={"job_extra_directives": ["--comment=a b", "-N 1"]})
+    assert '#SBATCH "--comment=a b"\n#SBATCH -N 1\n' in cluster.script()
 
 
 def test_dask_jobqueues_name_for_a_partition_is_understood():

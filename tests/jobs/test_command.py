@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -45,7 +46,8 @@ def test_exit_codes(site):
 
 
 def test_a_dry_run_shows_the_script_and_writes_nothing(site):
-    pytest.importorskip("dask_jobqueue", reason="job queues need the extra `queues`")
+    if not find_spec("dask_jobqueue"):  # importing it would take over Ctrl-C for later tests
+        pytest.skip("job queues need the extra `queues`")
     site.configure(
         cluster='queue = "slurm"\nlog_directory = "slurm logs"\n'
         'environment = {AWS_SECRET_ACCESS_KEY = "hunter2"}'

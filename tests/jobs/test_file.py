@@ -36,6 +36,10 @@ def job_in(folder, text):
         (INPUTS + "workers = 2", r"workers is in the wrong place: move it under \[cluster\]"),
         (INPUTS + "wrokers = 2", r"the nearest is workers, under \[cluster\]"),
         (INPUTS + "threshold = 0.1", r"the nearest is max_reject_fraction, under \[build\]"),
+        (INPUTS + "deadline = 60", r"the nearest is wait_seconds, under \[cluster\]"),
+        (INPUTS + "[cluster]\nworker_timeout = 60", "the nearest is wait_seconds"),
+        (INPUTS + '[build]\nout = "d"', "the nearest is dataset, above the first table"),
+        (INPUTS + '[cluster]\nlog_directory = "~nobody-at-all/a"', "is a setting of job queues"),
         (INPUTS + "[trian]", "trian is not a key: the nearest is train"),
         (INPUTS + "train = true", "train must be a table"),
         ("[cluster]\n" + INPUTS, "cluster.inputs is in the wrong place: move it above the first"),
@@ -109,6 +113,12 @@ def test_paths_are_relative_to_the_file_and_urls_stay(tmp_path, monkeypatch):
     job = read_job("site/job.toml")
     assert job.inputs == [f"{tmp_path}/site/a", "/home/me/b", "/c", "memory://d/../e?x"]
     assert (job.dataset, job.models) == (f"{tmp_path}/site/dataset", f"{tmp_path}/m")
+
+
+def test_a_tilde_that_names_no_user_is_part_of_a_name(tmp_path, monkeypatch):
+    job_in(tmp_path / "~old", INPUTS)
+    monkeypatch.chdir(tmp_path)
+    assert read_job("~old/job.toml").inputs == [f"{tmp_path}/~old/logs"]
 
 
 def test_the_name_of_the_folder_is_no_glob(tmp_path):
