@@ -1,12 +1,15 @@
 """A cluster's settings, checked before any work."""
 
 import math
+import posixpath
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
+from loopcost.errors import installing
 from loopcost.pipeline.clusters import values
 from loopcost.pipeline.clusters.pool import Pool, ThisProcess
 from loopcost.pipeline.clusters.queues import DEFAULT_WORKERS, OPTIONS, QUEUES, quoted_options
@@ -21,7 +24,7 @@ _MEANT = {
     "scheduler": ("address", "url"),
     "workers": ("jobs", "n_workers"),
     "cores": ("processes", "cpus", "threads"),
-    "wait_seconds": ("timeout", "deadline"),
+    "wait_seconds": ("timeout", "deadline", "worker_timeout", "worker_deadline"),
     "host": ("scheduler_options",),
     "environment": ("env", "env_extra"),
     "modules": ("job_script_prologue", "prologue", "setup"),
@@ -83,6 +86,8 @@ class Cluster:
         if self.workers == 0:
             raise BadSetting("workers cannot be 0 with a queue: 0 stays in this process")
         quoted_options(queue, self.options)
+        if find_spec("dask_jobqueue") is None:
+            raise BadSetting(f"queue needs dask-jobqueue: {installing('queues')}")
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any], folder: Path = Path()) -> Self:
@@ -93,7 +98,7 @@ class Cluster:
         for key in ("log_directory", "python"):
             path = options.get(key)
             if path and isinstance(path, str) and (key != "python" or "/" in path):
-                options[key] = str(folder.absolute() / Path(path).expanduser())
+                options[key] = str(folder.absolute() / posixpath.expanduser(path))
         try:
             return cls(**{key: table[key] for key in _FIELDS if key in table}, options=options)
         except BadSetting as error:

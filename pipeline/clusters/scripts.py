@@ -10,10 +10,10 @@ from functools import cache
 from typing import Any
 from unittest import mock
 
-from loopcost.errors import LoopcostError
 from loopcost.pipeline.clusters.environment import WORKER_ENVIRONMENT
 from loopcost.pipeline.clusters.queues import QUEUES, quoted_options
 from loopcost.pipeline.clusters.values import directive_word
+from loopcost.pipeline.redaction import redact
 
 GB_PER_CORE = 2
 
@@ -22,10 +22,7 @@ _SECRET = re.compile(r"(?i)secret|token|passw|pwd|_pass|credential|key|auth|sig=
 
 def make_job(queue: str, options: Mapping[str, Any], scheduler: str, name: str) -> Any:
     """A job of dask-jobqueue, not yet submitted."""
-    try:
-        job_class = _job_class(queue)
-    except ImportError as error:
-        raise LoopcostError(f"{queue} needs dask-jobqueue: install the extra `queues`") from error
+    job_class = _job_class(queue)
     logging.getLogger("dask_jobqueue").setLevel(logging.ERROR)  # it logs scripts, secrets and all
     arguments = _arguments(queue, quoted_options(queue, options))
     if "://127." in scheduler and "interface" not in options:  # or workers listen everywhere
@@ -46,7 +43,7 @@ def shown_script(queue: str, options: Mapping[str, Any]) -> str:
         for name, value in options.get("environment", {}).items()
     }
     shown = {**options, "environment": environment}
-    return make_job(queue, shown, "tcp://SCHEDULER:PORT", "loopcost-0").job_script()
+    return redact(make_job(queue, shown, "tcp://SCHEDULER:PORT", "loopcost-0").job_script())
 
 
 def _arguments(queue: str, quoted: dict[str, Any]) -> dict[str, Any]:
