@@ -19,6 +19,7 @@ from fsspec.compression import zstd
 
 import loopcost
 from loopcost.extractors.features.families import FAMILIES
+from loopcost.pipeline.clusters import worker
 from loopcost.pipeline.datasets.schema import TABLES
 
 LINES = 2400
@@ -49,7 +50,7 @@ def start(log: Path, out: Path) -> psutil.Popen:
 
 def workers_of(driver: psutil.Popen) -> list[psutil.Process]:
     with suppress(psutil.NoSuchProcess):
-        return [child for child in driver.children() if "spawn_main" in " ".join(child.cmdline())]
+        return [child for child in driver.children() if worker.__name__ in child.cmdline()]
     return []
 
 
