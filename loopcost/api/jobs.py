@@ -19,6 +19,7 @@ def run(
     """Build, train, evaluate and promote as the TOML file `job` says. Return the run's summary.
 
     Raises `BadJob` for a wrong file, `TooManyRejects`, or `LoopcostError` for a run that failed.
+    The error has the `summary`, if the run had begun.
     `dry_run` writes and submits nothing, and returns what would be done, with the batch `script`.
     `progress` is called with the name of a step, how much of it is done, and how much there is.
     Unless the job says `workers = 0`, a script needs `if __name__ == "__main__":`.

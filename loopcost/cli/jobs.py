@@ -42,7 +42,9 @@ def run(
             result = jobs.run(job, dry_run=dry_run, progress=progress)
     except KeyboardInterrupt:
         raise LoopcostError("stopped by a signal. The next run finishes the work") from None
-    except LoopcostError:
+    except LoopcostError as error:
+        if as_json and error.summary:
+            typer.echo(json.dumps(error.summary, indent=1))
         raise
     except Exception:
         log.exception("The run failed.")  # Python's own traceback could show credentials

@@ -21,6 +21,8 @@ from loopcost.pipeline.redaction import guard
 
 StepProgress = Callable[[str, int, int], None]
 
+_ERRORS = {Status.TOO_MANY_REJECTS: TooManyRejects, Status.FAILED: LoopcostError}
+
 log = logging.getLogger(__name__)
 
 
@@ -36,11 +38,13 @@ def run(job: Job, progress: StepProgress) -> dict[str, Any]:
             raise
         except BaseException as error:
             this.record_failure(error)
+            if isinstance(error, LoopcostError):
+                error.summary = this.summary.to_dict()
             raise
-    if this.summary.status == Status.TOO_MANY_REJECTS:
-        raise TooManyRejects(this.summary.message)
-    if this.summary.status == Status.FAILED:
-        raise LoopcostError(this.summary.message)
+    if kind := _ERRORS.get(this.summary.status):
+        refusal = kind(this.summary.message)
+        refusal.summary = this.summary.to_dict()
+        raise refusal
     log.info("%s", this.summary.message)
     return this.summary.to_dict()
 

@@ -38,7 +38,13 @@ def test_a_run_ends_cleanly_on_sigterm_and_the_next_finishes_it(site):
 
 def test_exit_codes(site):
     site.log.write_text("{}\n")
-    assert "too many rejects" in run("run", site.file, status=3).stderr
+    refused = run("run", site.file, "--json", status=3)
+    assert "too many rejects" in refused.stderr
+    assert json.loads(refused.stdout) == site.summaries()[0]
+    (site.folder / "dataset/manifest.json").write_text("")
+    (site.folder / "dataset/manifest.spare.json").write_text("")
+    failed = json.loads(run("run", site.file, "--json", status=1).stdout)
+    assert (failed["status"], failed) == ("failed", site.summaries()[1])
     site.configure(top='models = "https://me:hunter2@/models"\nwrokers = 2')
     [line] = run("run", site.file, status=2).stderr.splitlines()
     assert DATED.fullmatch(line)
