@@ -6,7 +6,7 @@ from typing import Any
 class LoopcostError(Exception):
     """A problem with the input or the settings. The message gives the cause and what to do."""
 
-    summary: dict[str, Any] | None = None  # of the job's run that it ended, once that had begun
+    summary: dict[str, Any] | None = None  # of the run or import that it ended, once that had begun
 
 
 class TooLittleData(LoopcostError):

@@ -15,7 +15,7 @@ class IncompleteImport(LoopcostError):
 
     def __init__(self, message: str, summary: dict[str, Any]) -> None:
         super().__init__(message)
-        self.summary = summary
+        self.summary: dict[str, Any] = summary
 
 
 def import_logs(
