@@ -1,9 +1,12 @@
 """Features of small kernels, against values worked out from their definitions."""
 
+import math
+
 import numpy as np
 import pytest
 
 import loopcost
+from loopcost.extractors.features.tvm.scale import signed_log
 from tests import forms
 from tests.support import copy_kernel, kernel
 
@@ -164,6 +167,12 @@ def test_neighbours_in_a_batch_change_nothing():
     for family in loopcost.itervar_features, loopcost.curve_features, loopcost.per_store_features:
         for text, together in zip(texts, family(texts), strict=True):
             np.testing.assert_array_equal(together, family([text])[0])
+
+
+def test_the_log_scale_is_the_nearest_float_on_any_processor():
+    nearest = np.float32([math.log2(number + 1) for number in range(50_000)])
+    np.testing.assert_array_equal(signed_log(np.arange(50_000)), nearest)
+    np.testing.assert_array_equal(signed_log(-np.arange(50_000)), -nearest)
 
 
 def test_an_unreadable_text_is_named():

@@ -98,4 +98,6 @@ def combine(d: Demands, pipes: Mapping[str, Doubles], overlap: float) -> Doubles
     """Pipes overlap imperfectly: a norm that is their sum at 1, and tends to their maximum."""
     totals = np.array([d.by_launch(cycles) for cycles in pipes.values()])
     largest = np.maximum(totals.max(axis=0), 1e-9)
-    return np.asarray(largest * ((totals / largest) ** overlap).sum(axis=0) ** (1 / overlap))
+    # With `**`, the last bit would depend on the processor.
+    powers = np.float_power(totals / largest, overlap)
+    return np.asarray(largest * np.float_power(powers.sum(axis=0), 1 / overlap))
