@@ -1,6 +1,7 @@
 """Runs a command and measures all the processes that it starts."""
 
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -20,19 +21,14 @@ class Usage(NamedTuple):
 
 
 def python(*arguments: str | Path, **environment: str) -> Usage:
-    start = time.perf_counter()
-    command = [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=os.environ | environment
-    ) as child:
-        assert child.stderr
-        messages = child.stderr.read().decode()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"{messages}failed: {' '.join(command)}")
-    return Usage(
-        usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024
+    """A process inherits its parent's peak of memory, so a small one goes between."""
+    command = [sys.executable, "-P", __file__, *map(str, arguments)]
+    done = subprocess.run(
+        command, capture_output=True, text=True, env=os.environ | environment, check=False
     )
+    if done.returncode:
+        sys.exit(f"{done.stderr}failed: {' '.join(command)}")
+    return Usage(*map(float, done.stdout.split()))
 
 
 def loopcost(*arguments: str | Path, **environment: str) -> Usage:
@@ -41,3 +37,11 @@ def loopcost(*arguments: str | Path, **environment: str) -> Usage:
 
 def disk_bytes(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+if __name__ == "__main__":
+    start = time.perf_counter()
+    status = subprocess.call([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(used.ru_utime + used.ru_stime, time.perf_counter() - start, used.ru_maxrss / 1024)
+    sys.exit(status)
