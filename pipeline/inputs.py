@@ -45,18 +45,27 @@ class InputFile:
         path = self.path.partition("?")[0] if is_web(self.filesystem) else self.path
         return _as_text(path.rpartition("/")[2])
 
-    def fingerprint(self) -> str | None:
-        """Changes with the content. A pipe, which has no size, can be read only once."""
+    @property
+    def can_seek(self) -> bool:
+        """Past bytes whose hash is known. An object store's tag says nothing of a part."""
+        return bool(self.size) and not (self.tag or is_web(self.filesystem))
+
+    def fingerprints(self, head: int) -> tuple[str | None, str | None]:
+        """Of the first `head` bytes, and of all. A pipe has no size, and can be read only once."""
         if self.tag or not self.size:
-            return self.tag
+            return None, self.tag
         with self.open() as stored:
-            return hashlib.file_digest(stored, "sha256").hexdigest()[:32]
+            digest = hashlib.file_digest(_Part(stored, 0, head), "sha256")
+            of_head = digest.hexdigest()[:32]
+            return of_head, hashlib.file_digest(stored, lambda: digest).hexdigest()[:32]
 
     @contextmanager
-    def open(self) -> Iterator[io.BufferedReader]:
+    def open(self, start: int = 0) -> Iterator[io.BufferedReader]:
         """It ends at `size`, whatever has been appended since."""
         with self._stream() as stored:
-            yield io.BufferedReader(_Prefix(stored, self.size or sys.maxsize), _BUFFER_BYTES)
+            if start:
+                stored.seek(start)
+            yield io.BufferedReader(_Part(stored, start, self.size or sys.maxsize), _BUFFER_BYTES)
 
     def _stream(self) -> IO[bytes]:
         """fsspec's usual files seek, which a pipe and many web servers cannot."""
@@ -66,15 +75,15 @@ class InputFile:
         return self.filesystem.open(self.path, "rb", **options)
 
 
-class _Prefix(io.RawIOBase):
-    def __init__(self, stream: IO[bytes], size: int) -> None:
-        self._stream, self._size, self._position = stream, size, 0
+class _Part(io.RawIOBase):
+    def __init__(self, stream: IO[bytes], position: int, end: int) -> None:
+        self._stream, self._position, self._end = stream, position, end
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._stream.read(min(len(buffer), self._size - self._position))
+        data = self._stream.read(min(len(buffer), self._end - self._position))
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)

@@ -8,7 +8,7 @@ import shlex
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from gzip import BadGzipFile
 from itertools import chain, islice
 from lzma import LZMAError
@@ -40,6 +40,7 @@ _TOO_LONG = f"the line is longer than {MAX_LINE_BYTES >> 20} MiB"
 _JSON_LINE = re.compile(rb"""\[|\{\s*["']|"\w+"\s*:""")
 
 Defaults = Mapping[str, Mapping[str, Any]]  # what the user gives for `sizes` and `scopes`
+Lines = Iterator[bytes | str]  # each line, or as a string the reason why it cannot be had
 
 log = logging.getLogger(__name__)
 
@@ -59,14 +60,28 @@ class Piece:
     defaults: Defaults
     fatal: Mapping[int, str] = field(default_factory=dict)
 
+    @property
+    def last_line(self) -> int:
+        return self.first_line + len(self.lines) + bool(self.damage) - 1
+
     def digest(self) -> str:
         head = f"{self.first_line} {self.damage} {json.dumps(self.defaults)}\n".encode()
         return hashlib.sha256(b"".join([head, *self.lines])).hexdigest()[:32]
 
-    def split(self, lines: int) -> tuple[Self, Self]:
-        """Into so many lines, and the rest."""
-        head = replace(self, lines=self.lines[:lines], damage=None, stored_bytes=0)
-        return head, replace(self, first_line=self.first_line + lines, lines=self.lines[lines:])
+
+@dataclass(frozen=True)
+class Bookmark:
+    """Pieces end again at the lines where they once did, so that their digests can be compared.
+
+    With a `start`, so many stored bytes hold just those lines, and are passed over.
+    """
+
+    ends: frozenset[int] = frozenset()
+    start: int = 0
+
+    @property
+    def first_line(self) -> int:
+        return max(self.ends) + 1 if self.start else 1
 
 
 @dataclass
@@ -112,10 +127,10 @@ class Reader:
             self.finish()
         self.check_empty()
 
-    def pieces_of(self, file: InputFile) -> Iterator[Piece]:
-        has_text = False
+    def pieces_of(self, file: InputFile, mark: Bookmark = Bookmark()) -> Iterator[Piece]:
+        has_text = bool(mark.start)
         try:
-            for piece in self._read(file):
+            for piece in self._read(file, mark):
                 has_text = has_text or bool(piece.damage) or any(map(bytes.strip, piece.lines))
                 if has_text:
                     yield piece
@@ -145,25 +160,26 @@ class Reader:
         if self.failures:
             raise LoopcostError("\n".join([*map(str, self.failures), outcome]).strip())
 
-    def _read(self, file: InputFile) -> Iterator[Piece]:
+    def _read(self, file: InputFile, mark: Bookmark) -> Iterator[Piece]:
         if (compression := infer_compression(file.basename)) == "zip":
             members = shlex.quote(f"zip://::{file.name}")
             raise LoopcostError(f"{file.name} is an archive: name the logs in it as {members}")
-        with file.open() as stored:
-            lines = self._lines(file, compr[compression](stored, mode="rb"))
-            head = list(islice(lines, _HEAD_LINES))
-            texts = [line.lstrip(b" \t") for line in head if isinstance(line, bytes)]
-            has_json = any(map(_JSON_LINE.match, texts))
-            if not any(b'"ir"' in text for text in texts):
-                _refuse_tuner_log(file, texts)
-            lines = chain(head, lines)
-            if any(map(bytes.strip, texts)) and not (has_json or JSON_FILE.search(file.basename)):
-                lines = iter([self._as_record(file, lines)])
-            yield from _cut(file, lines, stored, self.defaults)
+        with file.open(mark.start) as stored:
+            lines = self._lines(file, compr[compression](stored, mode="rb"), mark.first_line)
+            lines = lines if mark.start else self._as_json_lines(file, lines)
+            yield from _cut(file, lines, stored, self.defaults, mark)
 
-    def _lines(self, file: InputFile, stream: IO[bytes]) -> Iterator[bytes | str]:
-        """Each line, or as a string the reason why it cannot be had."""
-        number = 1
+    def _as_json_lines(self, file: InputFile, lines: Lines) -> Lines:
+        head = list(islice(lines, _HEAD_LINES))
+        texts = [line.lstrip(b" \t") for line in head if isinstance(line, bytes)]
+        has_json = any(map(_JSON_LINE.match, texts))
+        if not any(b'"ir"' in text for text in texts):
+            _refuse_tuner_log(file, texts)
+        if any(map(bytes.strip, texts)) and not (has_json or JSON_FILE.search(file.basename)):
+            return iter([self._as_record(file, chain(head, lines))])
+        return chain(head, lines)
+
+    def _lines(self, file: InputFile, stream: IO[bytes], number: int) -> Lines:
         try:
             while line := stream.readline(MAX_LINE_BYTES + 1):
                 if len(line) <= MAX_LINE_BYTES or line.endswith(b"\n"):
@@ -183,7 +199,7 @@ class Reader:
             self.failures.append(CutOff(message) if is_cut else Damaged(message))
             yield CUT_OFF if is_cut else f"the file is {cause}"
 
-    def _as_record(self, file: InputFile, lines: Iterator[bytes | str]) -> bytes | str:
+    def _as_record(self, file: InputFile, lines: Lines) -> bytes | str:
         text = bytearray()
         for line in lines:
             if isinstance(line, str) or len(text) > MAX_LINE_BYTES:
@@ -213,18 +229,18 @@ def _refuse_tuner_log(file: InputFile, head: list[bytes]) -> None:
 
 
 def _cut(
-    file: InputFile, lines: Iterator[bytes | str], stored: IO[bytes], defaults: Defaults
+    file: InputFile, lines: Lines, stored: IO[bytes], defaults: Defaults, mark: Bookmark
 ) -> Iterator[Piece]:
     run: list[bytes] = []
-    first, size, passed = 1, 0, 0
-    for line in lines:
+    first, size, passed = mark.first_line, 0, mark.start
+    for number, line in enumerate(lines, first):
         damage = line if isinstance(line, str) else None
         if isinstance(line, bytes):
             run.append(line)
             size += len(line)
-        if damage or size >= PIECE_BYTES or len(run) == PIECE_LINES:
+        if damage or size >= PIECE_BYTES or len(run) == PIECE_LINES or number in mark.ends:
             reached = stored.tell()
             yield Piece(file.name, first, run, damage, reached - passed, defaults)
-            run, first, size, passed = [], first + len(run) + bool(damage), 0, reached
+            run, first, size, passed = [], number + 1, 0, reached
     if run:
         yield Piece(file.name, first, run, None, file.size - passed, defaults)

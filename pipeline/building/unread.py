@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from loopcost.pipeline.datasets.manifest import Input, digest
 from loopcost.pipeline.inputs import InputFile
-from loopcost.pipeline.reading import CUT_OFF, JSON_FILE, Piece, Reader
+from loopcost.pipeline.reading import CUT_OFF, JSON_FILE, Bookmark, Piece, Reader
 
 _LONGEST_WORD = 12  # an error this near the end of a line may be a word or an escape cut short
 
@@ -39,49 +39,54 @@ class Unread:
                 yield from self._of(quiet, file, is_present=False)
 
     def _of(self, reader: Reader, file: InputFile, is_present: bool) -> Iterator[Piece]:
-        before, fingerprint = self.inputs.get(file.name, Input()), _fingerprint(reader, file)
+        before = self.inputs.get(file.name, Input())
+        of_head, fingerprint = _fingerprints(reader, file, before.size)
         if fingerprint and fingerprint == before.fingerprint:
             self.skipped(file.size)
             return
-        known, digests, lines, failures = set(before.pieces), [], 0, len(reader.failures)
-        for piece in reader.pieces_of(file):
-            if piece.damage == CUT_OFF:
-                piece = replace(piece, damage=None)
-            if piece.lines and _is_being_written(piece.lines[-1], is_present):
-                piece, fingerprint = replace(piece, lines=piece.lines[:-1]), None
-                if is_present:
-                    number = piece.first_line + len(piece.lines)
-                    log.warning(
-                        "%s:%d has no end yet, and is left for next time.", file.name, number
-                    )
-            digests.append(piece.digest())
-            lines = piece.first_line + len(piece.lines) - 1
-            new = None if digests[-1] in known else _appended(piece, before, known)
-            if new and (new.lines or new.damage):
-                yield new
+        start = before.size if file.can_seek and of_head == before.fingerprint else 0
+        if start:
+            self.skipped(start)
+        pieces, failures = dict(before.pieces) if start else {}, len(reader.failures)
+        can_go_on = file.can_seek
+        for read in reader.pieces_of(file, Bookmark(frozenset(before.pieces.values()), start)):
+            piece = _finished_part(read, is_present)
+            if piece is not read:
+                fingerprint = None
+            can_go_on = file.can_seek and _ends_a_line(piece)
+            pieces[name := piece.digest()] = piece.last_line
+            if name not in before.pieces and (piece.lines or piece.damage):
+                yield piece
             else:
                 self.skipped(piece.stored_bytes)
-        if digests:
-            is_whole = len(reader.failures) == failures
-            self.inputs[file.name] = Input(fingerprint if is_whole else None, lines, digests)
+        if fingerprint and pieces and len(reader.failures) == failures:
+            self.inputs[file.name] = Input(fingerprint, file.size if can_go_on else 0, pieces)
+        elif pieces:
+            self.inputs[file.name] = Input(pieces=pieces)
 
 
-def _fingerprint(reader: Reader, file: InputFile) -> str | None:
+def _fingerprints(reader: Reader, file: InputFile, head: int) -> list[str | None]:
     try:
-        content = file.fingerprint()
+        contents = file.fingerprints(head)
     except OSError:  # reading will say so
-        return None
-    return content and digest([content, reader.defaults, reader.device])
+        return [None, None]
+    return [each and digest([each, reader.defaults, reader.device]) for each in contents]
 
 
-def _appended(piece: Piece, before: Input, known: set[str]) -> Piece:
-    """Without the lines that ended the file last time, if they are still the same."""
-    old = before.lines - piece.first_line + 1
-    if 0 < old <= len(piece.lines):
-        head, rest = piece.split(old)
-        if head.digest() in known:
-            return rest
+def _finished_part(piece: Piece, is_present: bool) -> Piece:
+    """The same piece, unless the file's writer is in the middle of it."""
+    if piece.damage == CUT_OFF:
+        piece = replace(piece, damage=None)
+    if piece.lines and _is_being_written(piece.lines[-1], is_present):
+        if is_present:
+            number = piece.first_line + len(piece.lines) - 1
+            log.warning("%s:%d has no end yet, and is left for next time.", piece.file, number)
+        return replace(piece, lines=piece.lines[:-1])
     return piece
+
+
+def _ends_a_line(piece: Piece) -> bool:
+    return bool(piece.lines) and not piece.damage and piece.lines[-1].endswith(b"\n")
 
 
 def _is_being_written(line: bytes, is_the_end: bool) -> bool:

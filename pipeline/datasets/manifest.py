@@ -53,11 +53,15 @@ class Shard:
 
 @dataclass(frozen=True)
 class Input:
-    """What was read of a file. It has a `fingerprint` if that was all of it."""
+    """What was read of a file. It has a `fingerprint` if that was all of it.
+
+    It has its stored `size` too, if reading can go on from there. `pieces` has the digest and the
+    last line of each.
+    """
 
     fingerprint: str | None = None
-    lines: int = 0
-    pieces: list[str] = field(default_factory=list)
+    size: int = 0
+    pieces: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass
