@@ -16,7 +16,7 @@ from benchmarks.processes import Usage, disk_bytes, loopcost, python
 from loopcost import info
 from loopcost.pipeline.compiling import ensure_compiled
 
-REPEATS = 3  # of the builds beside TVM, in turns, since the speed of a shared machine drifts
+REPEATS = 3  # of the shorter timings, since the speed of a shared machine drifts
 TVM_FAMILIES = ("--features", "itervar,curve,per_store")
 
 
@@ -28,6 +28,12 @@ class Bench:
     def build(self, inputs: Path, *options: str, **environment: str) -> Usage:
         shutil.rmtree(self.out, ignore_errors=True)
         return loopcost("build", inputs, "--out", self.out, *options, **environment)
+
+    def later_build(self, inputs: Path) -> float:
+        """The seconds of a build into a copy of the last dataset."""
+        copy = self.scratch / "copy"
+        shutil.rmtree(copy, ignore_errors=True)
+        return loopcost("build", inputs, "--out", shutil.copytree(self.out, copy)).wall_seconds
 
     def tvm_ms(self) -> float:
         tools = self.shared / "tools"
@@ -76,12 +82,13 @@ class Bench:
         )
         logs.chmod(0o700)
         first = self.build(logs).wall_seconds
-        imports = python("-c", "import loopcost.cli, loopcost.pipeline.building.run").wall_seconds
-        unchanged = loopcost("build", logs, "--out", self.out).wall_seconds
+        importing = "import loopcost.cli, loopcost.pipeline.building.run"
+        imports = median(python("-c", importing).wall_seconds for _ in range(REPEATS))
+        unchanged = median(self.later_build(logs) for _ in range(REPEATS))
         for more in write_copies(self.corpus, 0.01, self.scratch / "more").iterdir():
             with (logs / more.name.partition(".")[2]).open("ab") as log:
                 log.write(more.read_bytes())
-        grown = loopcost("build", logs, "--out", self.out).wall_seconds
+        grown = median(self.later_build(logs) for _ in range(REPEATS))
         print(f"The first build: {first:.1f} s, of which start-up {imports:.1f} s")
         for name, seconds in ("Unchanged", unchanged), ("With 1% appended", grown):
             aside = (seconds - imports) / (first - imports)
