@@ -88,9 +88,7 @@ def _decode_piece(piece: Piece) -> Iterator[Line]:
         except BadRecord as bad:
             yield Line(piece.file, number, text, None, bad.reason, bad.position)
     if piece.damage:
-        yield Line(
-            piece.file, piece.first_line + len(piece.lines), b"", None, piece.damage, "column 1"
-        )
+        yield Line(piece.file, piece.last_line, b"", None, piece.damage, "column 1")
 
 
 def _load(text: bytes) -> Any:

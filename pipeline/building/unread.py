@@ -48,19 +48,20 @@ class Unread:
         if start:
             self.skipped(start)
         pieces, failures = dict(before.pieces) if start else {}, len(reader.failures)
-        can_go_on = file.can_seek
+        is_ended = True
         for read in reader.pieces_of(file, Bookmark(frozenset(before.pieces.values()), start)):
             piece = _finished_part(read, is_present)
             if piece is not read:
                 fingerprint = None
-            can_go_on = file.can_seek and _ends_a_line(piece)
+            is_ended = _ends_a_line(piece)
             pieces[name := piece.digest()] = piece.last_line
             if name not in before.pieces and (piece.lines or piece.damage):
                 yield piece
             else:
                 self.skipped(piece.stored_bytes)
         if fingerprint and pieces and len(reader.failures) == failures:
-            self.inputs[file.name] = Input(fingerprint, file.size if can_go_on else 0, pieces)
+            size = file.size if file.can_seek and is_ended else 0
+            self.inputs[file.name] = Input(fingerprint, size, pieces)
         elif pieces:
             self.inputs[file.name] = Input(pieces=pieces)
 
@@ -79,8 +80,8 @@ def _finished_part(piece: Piece, is_present: bool) -> Piece:
         piece = replace(piece, damage=None)
     if piece.lines and _is_being_written(piece.lines[-1], is_present):
         if is_present:
-            number = piece.first_line + len(piece.lines) - 1
-            log.warning("%s:%d has no end yet, and is left for next time.", piece.file, number)
+            message = "%s:%d has no end yet, and is left for next time."
+            log.warning(message, piece.file, piece.last_line)
         return replace(piece, lines=piece.lines[:-1])
     return piece
 

@@ -44,21 +44,21 @@ def test_a_log_that_stops_anywhere_gives_each_line_once(tmp_path, suffix, seed):
     chance, log, inputs = random.Random(seed), tmp_path / f"a.jsonl{suffix}", {}
     text, stored, sizes = [], b"", set()
     for _ in range(12):
-        more = lines(len(text) + 1, len(text) + chance.randint(1, 9)) + [b"\n"] * chance.randint(
-            0, 1
-        )
+        more = lines(len(text) + 1, len(text) + chance.randint(1, 9))
+        more += [b"\n"] * chance.randint(0, 1)
         part = PACKERS[suffix](b"".join(more))
         sizes |= {len(stored) + len(part)}
         sizes |= {len(stored) + chance.randrange(1, len(part))} if chance.random() < 0.3 else set()
         text, stored = text + more, stored + part
-    found = []
+    found = {}
     for size in sorted(sizes):
         log.write_bytes(stored[:size])
-        found += unread(log, inputs)[0]
-    # A record that lacks only its line feed is taken, and is offered again when that comes.
-    unended = [number for number, line in found if not line.endswith(b"\n")]
-    assert dict(found) == dict(enumerate(text, 1))
-    assert unended or len(found) == len(text)
+        new = unread(log, inputs)[0]
+        # A record that lacks only its line feed is taken, and its piece comes again with that.
+        if all(line.endswith(b"\n") for line in found.values()):
+            assert [number - len(found) for number, _ in new] == list(range(1, len(new) + 1))
+        found |= new
+    assert found == dict(enumerate(text, 1))
 
 
 @pytest.mark.parametrize("suffix", PACKERS)
